@@ -1,0 +1,95 @@
+"""Small parts that several networks share."""
+
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .precision import narrow
+
+Outputs = dict[str, Tensor]
+
+
+def named(parts: Mapping[str, nn.Module] | None = None, **more: nn.Module) -> Any:
+    """A sequence whose members have the names that the published checkpoints use."""
+    return nn.Sequential(OrderedDict(parts or {}, **more))
+
+
+def wrap(x: Tensor, columns: int, dim: int = -1) -> Tensor:
+    """Pad across the seam."""
+    if not columns:
+        return x
+    return torch.cat([x.narrow(dim, x.shape[dim] - columns, columns), x, x.narrow(dim, 0, columns)], dim)
+
+
+class WrapConv(nn.Conv2d):
+    """A convolution padded across the seam, and with zeros above and below."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: Any = 1, **options: Any) -> None:
+        self.halo = (kernel - 1) // 2
+        super().__init__(inputs, outputs, kernel, stride, padding=(self.halo, 0), **options)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(wrap(x, self.halo))
+
+
+def layout_conv(inputs: int, outputs: int, kernel: int = 3, stride: Any = 1, bias: bool = True) -> nn.Module:
+    """A `WrapConv` under the layout networks' keys, which gain a `.1` unless it is 1x1."""
+    conv = WrapConv(inputs, outputs, kernel, stride, bias=bias)
+    return conv if kernel == 1 else named({"1": conv})
+
+
+def channels_first(x: Tensor) -> Tensor:
+    return x.permute(0, 3, 1, 2)
+
+
+def channels_last(x: Tensor) -> Tensor:
+    return x.permute(0, 2, 3, 1)
+
+
+def stretch_columns(x: Tensor, factor: int, rows: int = 1) -> Tensor:
+    """Upsample [B, C, H, W] linearly, across the seam too: columns by `factor` and rows by `rows`."""
+    if factor == rows == 1:
+        return x
+    wide = F.interpolate(wrap(x, 1), scale_factor=(rows, factor), mode="bilinear")
+    return wide[..., factor:-factor]
+
+
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    """[..., N, G*D] to [..., G, N, D]."""
+    return x.unflatten(-1, (heads, -1)).transpose(-2, -3)
+
+
+def join_heads(x: Tensor) -> Tensor:
+    """[..., G, N, D] to [..., N, G*D]."""
+    return x.transpose(-2, -3).flatten(-2)
+
+
+def attention_weights(q: Tensor, k: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Scaled dot-product scores [..., N, N], in the form that TensorRT fuses into one kernel."""
+    scores = (q @ k.transpose(-1, -2)) * q.shape[-1] ** -0.5
+    return (scores if bias is None else scores + bias).softmax(dim=-1)
+
+
+def feed_forward(dim: int) -> Any:
+    """The layout transformers' pre-norm MLP, without its residual."""
+    net = named({"0": nn.Linear(dim, 2 * dim), "1": nn.GELU(), "3": nn.Linear(2 * dim, dim)})
+    return named(norm=nn.LayerNorm(dim), fn=named(net=net))
+
+
+class ImageNetNorm(nn.Module):
+    """RGB in [0, 1] to what an ImageNet backbone expects, in the working precision."""
+
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), persistent=False)
+        self.register_buffer("gain", 1 / torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1), persistent=False)
+
+    def forward(self, rgb: Tensor) -> Tensor:
+        return narrow((rgb - self.mean) * self.gain)

@@ -1,0 +1,53 @@
+"""PanoFormer (Shen et al., ECCV 2022), as first published and as EGformer's authors retrained it."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .deformable import pano_layer
+from .layers import ImageNetNorm, Outputs, WrapConv, channels_first, channels_last, named
+from .precision import narrow, widen
+
+
+class PanoFormer(nn.Module):
+    """`original` normalises its input and gives metres; the retrained form ends in a sigmoid."""
+
+    def __init__(self, height: int = 512, original: bool = False) -> None:
+        super().__init__()
+        self.original = original
+        self.normalise = ImageNetNorm() if original else narrow
+        self.input_proj = named(proj=nn.Sequential(WrapConv(3, 32, stride=2), nn.GELU()))
+        self.output_proj = named(proj=nn.Sequential(nn.Conv2d(64, 1, 3, padding=1)))
+        for level in range(4):
+            dim, rows = 32 << level, height >> (level + 1)
+            up = nn.ConvTranspose2d(min(4 * dim, 512), dim, 2, stride=2)
+            self.add_module(f"encoderlayer_{level}", pano_layer(dim, dim // 32, rows))
+            self.add_module(f"dowsample_{level}", named(conv=nn.Sequential(WrapConv(dim, 2 * dim, 4, 2))))
+            self.add_module(f"upsample_{3 - level}", named(deconv=nn.Sequential(up)))
+            self.add_module(f"decoderlayer_{3 - level}", pano_layer(2 * dim, dim // 16, rows))
+        self.conv = pano_layer(512, 16, height // 32)
+
+    def _head(self, x: Tensor) -> Tensor:
+        """Nearest x2 and a 3x3 convolution, computed before enlarging: one filter per output phase."""
+        conv = self.output_proj.proj[0]
+
+        def phases(weight: Tensor, dim: int) -> list[Tensor]:
+            before, centre, after = weight.unbind(dim)
+            zero = torch.zeros_like(centre)
+            return [torch.stack(taps, dim) for taps in ([before, centre + after, zero], [zero, before + centre, after])]
+
+        filters = torch.cat([both for rows in phases(conv.weight, 2) for both in phases(rows, 3)])
+        return F.pixel_shuffle(F.conv2d(channels_first(x), filters, conv.bias.repeat(4), padding=1), 2)
+
+    def forward(self, rgb: Tensor) -> Outputs:
+        part = self.get_submodule
+        x, skips = channels_last(self.input_proj(self.normalise(rgb))), []
+        for n in range(4):
+            skips.append(part(f"encoderlayer_{n}")(x))
+            x = channels_last(part(f"dowsample_{n}")(channels_first(skips[-1])))
+        x = self.conv(x)
+        for n in range(4):
+            x = channels_last(part(f"upsample_{n}")(channels_first(x)))
+            x = part(f"decoderlayer_{n}")(torch.cat([x, skips.pop()], dim=-1))
+        depth = widen(self._head(x))
+        return {"depth": depth if self.original else depth.sigmoid()}

@@ -1,5 +1,6 @@
 """Small parts that several networks share."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any
@@ -56,6 +57,16 @@ def stretch_columns(x: Tensor, factor: int, rows: int = 1) -> Tensor:
         return x
     wide = F.interpolate(wrap(x, 1), scale_factor=(rows, factor), mode="bilinear")
     return wide[..., factor:-factor]
+
+
+def look_up(maps: Tensor, directions: Tensor, mode: str = "bilinear") -> Tensor:
+    """Read [B, C, H, W] panoramas along [B, 3, h, w] directions: `sphere.look_up` in torch."""
+    x, y, z = directions.unbind(1)
+    width = maps.shape[-1]
+    across = torch.atan2(y, x) * (-width / (width + 2) / math.pi)
+    down = torch.atan(z / (x * x + y * y).sqrt().clamp(min=1e-9)) * (-2 / math.pi)
+    grid = torch.stack([across, down], dim=-1)
+    return F.grid_sample(wrap(maps, 1), grid, mode, padding_mode="border", align_corners=False)
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:

@@ -6,6 +6,7 @@ to the *left* (anticlockwise from above), so the seam at +-pi is straight behind
 Latitude is positive above the horizon.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import cv2
@@ -57,19 +58,31 @@ def to_angles(column: NDArray, row: NDArray, height: int) -> tuple[NDArray, NDAr
     return (height - 0.5 - column) * np.pi / height, (height / 2 - 0.5 - row) * np.pi / height
 
 
+def _reader(directions: NDArray, height: int) -> Callable[[NDArray, int], NDArray]:
+    column, row = to_pixels(directions, height)
+    np.clip(row, 0, height - 1, out=row)
+    return lambda picture, mode: cv2.remap(np.ascontiguousarray(picture), column, row, mode, borderMode=cv2.BORDER_WRAP)
+
+
+def _turned_rays(height: int, rotation: NDArray) -> NDArray:
+    return cv2.transform(rays(height), rotation.astype(np.float32))
+
+
 def look_up(picture: NDArray, directions: NDArray, nearest: bool = False) -> NDArray:
     """Read a panorama along [h, w, 3] float32 directions, wrapping at the seam."""
-    column, row = to_pixels(directions, len(picture))
-    row = np.clip(row, 0, len(picture) - 1, out=row)
-    mode = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
-    return cv2.remap(np.ascontiguousarray(picture), column, row, mode, borderMode=cv2.BORDER_WRAP)
+    return _reader(directions, len(picture))(picture, cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR)
 
 
 def rotate(picture: NDArray, rotation: NDArray, nearest: bool = False) -> NDArray:
     """The panorama whose direction d shows what `picture` has at `rotation @ d`."""
-    directions = rays(len(picture))
-    turned = directions.reshape(-1, 3) @ rotation.T.astype(np.float32)
-    return look_up(picture, turned.reshape(directions.shape), nearest)
+    return look_up(picture, _turned_rays(len(picture), rotation), nearest)
+
+
+def rotate_depth(depth: NDArray, rotation: NDArray) -> NDArray:
+    """`rotate` for depth: smooth along a surface, but never a blend of two surfaces."""
+    read = _reader(_turned_rays(len(depth), rotation), len(depth))
+    smooth, nearest = read(depth, cv2.INTER_LINEAR), read(depth, cv2.INTER_NEAREST)
+    return np.where(np.abs(smooth - nearest) < 0.04 * nearest, smooth, nearest)
 
 
 def about(axis: ArrayLike, angle_rad: float) -> NDArray:
@@ -97,7 +110,12 @@ def level_frame(up: NDArray) -> NDArray:
 
 def wall_distances(corners: NDArray, width: int) -> NDArray:
     """[W] distance to the nearest wall of an [N, 2] floor plan at each column; inf where there is none."""
-    ray = headings(longitudes(width))[:, None]  # [W, 1, 2]
+    return distances_along(corners, headings(longitudes(width)))
+
+
+def distances_along(corners: NDArray, directions: NDArray) -> NDArray:
+    """[W] distance to the nearest wall along [W, 2] unit vectors."""
+    ray = directions[:, None]
     edge = np.roll(corners, -1, axis=0) - corners
     with np.errstate(divide="ignore", invalid="ignore"):
         distance = cross(corners, edge) / cross(ray, edge)

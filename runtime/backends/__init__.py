@@ -1,0 +1,46 @@
+"""The libraries that run a graph, behind one interface."""
+
+import logging
+import re
+from pathlib import Path
+
+from .. import files
+from ..card import Card
+from ..errors import InputError, PanoexportError
+from . import cuda
+from .base import Backend, Frame, Outputs, host_inputs
+
+__all__ = ["Backend", "Frame", "Outputs", "cuda", "gpu_index", "host_inputs", "open_backend"]
+
+log = logging.getLogger("panoexport")
+
+
+def gpu_index(device: str) -> int:
+    """Check a device's name, and return the GPU that it would use."""
+    if not (match := re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", str(device))):
+        raise InputError(f'device must be "auto", "cpu" or "cuda[:N]"; got {device!r}')
+    return int(match[1] or 0)
+
+
+def open_backend(path: Path, device: str) -> Backend:
+    index = gpu_index(device)
+    if files.is_checkpoint(path):
+        raise InputError(f"{path} is a PyTorch checkpoint: export it first with `panoexport onnx {path}`")
+    card = Card.read(path)
+    if card.is_engine:
+        if device == "cpu":
+            raise InputError(f"{path} is a TensorRT engine, which needs a GPU: use the ONNX file on the CPU")
+        from .trt import TensorRt
+
+        return TensorRt(path, card, index)
+
+    from .ort import OrtCpu, OrtCuda
+
+    if device.startswith("cuda"):
+        return OrtCuda(path, card, index)
+    if device == "auto" and cuda.gpu_present():
+        try:
+            return OrtCuda(path, card, index)
+        except PanoexportError as error:
+            log.warning("running on the CPU, though this machine has a GPU: %s", error)
+    return OrtCpu(path, card)

@@ -1,0 +1,132 @@
+"""The few CUDA driver calls that the runtime needs, through NVIDIA's own bindings."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import PanoexportError, first_line
+
+#: DLPack's code for CUDA device memory and for managed memory.
+_DLPACK_CUDA = 2, 13
+
+
+@cache
+def driver() -> Any:
+    try:
+        from cuda.bindings import driver as bindings
+
+        (status,) = bindings.cuInit(0)
+    except (ImportError, RuntimeError) as error:
+        raise PanoexportError("CUDA is not available: no NVIDIA driver was found") from error
+    if int(status):
+        raise PanoexportError(f"CUDA is not available: {status.name}")
+    return bindings
+
+
+def call(name: str, *arguments: Any) -> Any:
+    """Call the driver, raise if it fails, and return its result."""
+    status, *results = getattr(driver(), name)(*arguments)
+    if int(status):
+        raise PanoexportError(f"{name} failed: {status.name}")
+    return results[0] if results else None
+
+
+def gpu_count() -> int:
+    try:
+        return call("cuDeviceGetCount")
+    except PanoexportError:
+        return 0
+
+
+def gpu_present() -> bool:
+    """Whether there is a GPU, even one that the driver or the bindings cannot reach."""
+    return gpu_count() > 0 or Path("/dev/nvidia0").exists()
+
+
+class Gpu:
+    """One GPU and its primary context, which is the one that PyTorch and other libraries use."""
+
+    def __init__(self, index: int) -> None:
+        if index >= (count := call("cuDeviceGetCount")):
+            raise PanoexportError(f"there is no cuda:{index}: this machine has {count} GPUs")
+        self.index, device = index, call("cuDeviceGet", index)
+        self.context = call("cuDevicePrimaryCtxRetain", device)
+        attributes = driver().CUdevice_attribute
+        major, minor = (
+            call("cuDeviceGetAttribute", getattr(attributes, f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}"), device)
+            for part in ("MAJOR", "MINOR")
+        )
+        name = call("cuDeviceGetName", 128, device).split(b"\0")[0].decode().strip()
+        self.name = f"{name} (sm_{major}{minor})"
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """Use this GPU on the calling thread, and then leave the thread as it was."""
+        call("cuCtxPushCurrent", self.context)
+        try:
+            yield
+        finally:
+            call("cuCtxPopCurrent")
+
+    def used_bytes(self) -> int:
+        with self.current():
+            _, free, total = driver().cuMemGetInfo()
+        return total - free
+
+
+@cache
+def gpu(index: int) -> Gpu:
+    return Gpu(index)
+
+
+def host_view(address: int, shape: tuple[int, ...], dtype: Any) -> NDArray:
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    return np.frombuffer((ctypes.c_byte * size).from_address(address), dtype).reshape(shape)
+
+
+class DeviceArray:
+    """A caller's array in GPU memory: a torch tensor, or anything with DLPack or the CUDA array interface."""
+
+    def __init__(self, owner: Any) -> None:
+        self.owner = owner
+        view = self._view(-1)  # -1 asks for no synchronisation
+        self.shape, self.dtype, self.index = tuple(view.shape), view.dtype, view.device_id
+        packed = tuple(int(np.prod(self.shape[axis + 1 :])) for axis in range(len(self.shape)))
+        self.strides = tuple(view.strides or packed)
+        self.contiguous = self.strides == packed
+
+    @staticmethod
+    def holds(source: Any) -> bool:
+        if isinstance(source, np.ndarray):
+            return False
+        if hasattr(source, "__dlpack_device__"):
+            return source.__dlpack_device__()[0] in _DLPACK_CUDA
+        return hasattr(source, "__cuda_array_interface__")
+
+    def _view(self, stream: int) -> Any:
+        from cuda.core.utils import StridedMemoryView
+
+        try:
+            return StridedMemoryView.from_any_interface(self.owner, stream)
+        except (BufferError, RuntimeError) as error:
+            raise PanoexportError(f"the GPU array cannot be read: {first_line(error)}") from error
+
+    def address(self, stream: int) -> int:
+        """Where it starts. Work queued on `stream` from now on waits for whatever is writing the array."""
+        return self._view(stream).ptr
+
+    def to_host(self) -> NDArray:
+        """A copy of a uint8 array, whatever its strides."""
+        spans = [(size - 1) * stride for size, stride in zip(self.shape, self.strides)]
+        before = -sum(span for span in spans if span < 0)
+        data = np.empty(sum(map(abs, spans)) + 1, np.uint8)
+        with gpu(self.index).current():
+            start = self.address(1) - before  # 1 is the default stream, which this copy uses
+            call("cuMemcpyDtoH", data.ctypes.data, start, data.nbytes)
+        return np.ndarray(self.shape, np.uint8, data, before, self.strides)

@@ -1,0 +1,132 @@
+"""ONNX Runtime, on the CPU and on CUDA."""
+
+import contextlib
+import io
+import json
+import logging
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime as ort
+import psutil
+from numpy.typing import NDArray
+
+from ..card import Card
+from ..errors import InputError, PanoexportError, first_line
+from .base import Backend, Frame, Outputs, host_inputs
+from .gpu import GpuBackend
+
+log = logging.getLogger("panoexport")
+
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+LIBRARY = f"ONNX Runtime {ort.__version__}"
+
+
+def session(model: Path | bytes, provider: Any = CPU, profile_to: Path | None = None) -> ort.InferenceSession:
+    options = ort.SessionOptions()
+    options.log_severity_level = 4  # failures arrive as exceptions
+    if hasattr(psutil.Process, "cpu_affinity"):  # by itself it ignores the cores that the process is held to
+        allowed = len(psutil.Process().cpu_affinity())
+        options.intra_op_num_threads = min(allowed, psutil.cpu_count(logical=False) or allowed)
+    # Idle workers that spin take the cores from decoding and from the application.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if provider == CPU:
+        options.enable_mem_pattern = False  # its one big block doubles EGformer's peak and gains nothing
+    if profile_to:
+        options.enable_profiling, options.profile_file_prefix = True, str(profile_to)
+    try:
+        return ort.InferenceSession(model, options, providers=[provider], enable_fallback=False)
+    except Exception as error:  # its exceptions share no base class
+        name = "the model" if isinstance(model, bytes) else model
+        raise InputError(f"ONNX Runtime cannot load {name}: {first_line(error)}") from error
+
+
+def _profile(path: Path, card: Card, provider: Any, runs: int) -> list[tuple[str, float]]:
+    width, height = card.graph_size
+    inputs = host_inputs(card, [np.full((height, width, 3), 128, np.uint8)], [np.eye(3)])
+    with tempfile.TemporaryDirectory() as folder:
+        traced = session(path, provider, Path(folder) / "trace")
+        for _ in range(runs + 1):
+            traced.run(None, inputs)
+        events = json.loads(Path(traced.end_profiling()).read_bytes())
+    warm = min(event["ts"] + event["dur"] for event in events if event["name"] == "model_run")
+    totals: Counter[str] = Counter()
+    for event in events:
+        if event["cat"] == "Node" and event["ts"] >= warm:
+            totals[event["args"]["op_name"]] += event["dur"]
+    return [(name, microseconds / 1000 / runs) for name, microseconds in totals.items()]
+
+
+class OrtCpu(Backend):
+    library = LIBRARY
+
+    def __init__(self, model: Path | bytes, card: Card) -> None:
+        self.card, self._model, self._session = card, model, session(model)
+
+    def submit(self, frames: Sequence[Frame], rotations: Sequence[NDArray]) -> Callable[[], Outputs]:
+        inputs, names, count = host_inputs(self.card, frames, rotations), list(self.card.outputs), len(frames)
+        return lambda: {name: value[:count] for name, value in zip(names, self._session.run(names, inputs))}
+
+    def profile(self, runs: int) -> list[tuple[str, float]]:
+        assert isinstance(self._model, Path)
+        return _profile(self._model, self.card, CPU, runs)
+
+
+def load_cuda_libraries() -> None:
+    if CUDA not in ort.get_available_providers():
+        raise PanoexportError("this build of ONNX Runtime has no CUDA support: install onnxruntime-gpu")
+    with contextlib.redirect_stdout(io.StringIO()):  # it prints advice, and stdout is for results
+        ort.preload_dlls()
+
+
+class OrtCuda(GpuBackend):
+    library = LIBRARY
+
+    def __init__(self, model: Path | bytes, card: Card, index: int) -> None:
+        super().__init__(card, index)
+        load_cuda_libraries()
+        self._model = model
+        # A captured graph belongs to the thread that captured it, so one thread makes every run.
+        self._worker = ThreadPoolExecutor(1, "panoexport-ort")
+        self.resources.callback(self._worker.shutdown, wait=False)
+        try:
+            self._worker.submit(self._start).result()
+        except Exception as error:
+            self._finalise()
+            raise PanoexportError(
+                f"ONNX Runtime could not start on CUDA ({first_line(error)}); "
+                'its libraries come with `pip install "onnxruntime-gpu[cuda,cudnn]"`'
+            ) from error
+
+    def _start(self) -> None:
+        options = {"device_id": str(self.gpu.index), "user_compute_stream": str(self.stream)}
+        try:
+            running = session(self._model, (CUDA, {**options, "enable_cuda_graph": "1"}))
+        except InputError as error:
+            running = session(self._model, (CUDA, options))
+            log.warning("running without a CUDA graph: %s", error)
+        if CUDA not in running.get_providers():
+            raise PanoexportError("CUDA or cuDNN did not load")
+        with self.gpu.current():
+            self.allocate({value.name: tuple(value.shape) for value in (*running.get_inputs(), *running.get_outputs())})
+        binding = running.io_binding()
+        for name, address in self.buffers.items():
+            bind = binding.bind_input if name in self.inputs else binding.bind_output
+            bind(name, "cuda", self.gpu.index, self.dtypes[name].type, self.shapes[name], address)
+        self._held = [binding, running]
+        self.resources.callback(self._held.clear)  # before the buffers and the stream that they use
+        for _ in range(2):
+            running.run_with_iobinding(binding)
+
+    def enqueue(self) -> None:
+        binding, running = self._held
+        self._worker.submit(running.run_with_iobinding, binding).result()
+
+    def profile(self, runs: int) -> list[tuple[str, float]]:
+        assert isinstance(self._model, Path)
+        return _profile(self._model, self.card, (CUDA, {"device_id": str(self.gpu.index)}), runs)

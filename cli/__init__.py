@@ -1,0 +1,5 @@
+"""The command line. Commands import what they need when they run, so `--help` is instant."""
+
+from .app import main
+
+__all__ = ["main"]

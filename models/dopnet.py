@@ -5,7 +5,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .deformable import ConvMlp, DeformableAttention
-from .layers import Outputs, channels_first, channels_last, layout_conv, named, stretch_columns
+from .layers import (
+    Outputs,
+    channels_first,
+    channels_last,
+    layout_conv,
+    named,
+    start_as_a_room,
+    stretch_columns,
+)
 from .operators import TAPS, read_taps
 from .precision import narrow, widen
 from .resnet import ResNet
@@ -74,7 +82,11 @@ class FlipFusion(nn.Module):
 
     def __init__(self, height: int) -> None:
         super().__init__()
-        self.proj1, self.proj2_conv, self.proj2_norm = _projection(DIM), DeformConv(height), nn.BatchNorm2d(DIM)
+        self.proj1, self.proj2_conv, self.proj2_norm = (
+            _projection(DIM),
+            DeformConv(height),
+            nn.BatchNorm2d(DIM),
+        )
 
     def forward(self, z: Tensor) -> Tensor:
         own = self.proj1(z)
@@ -113,6 +125,7 @@ class DOPNet(nn.Module):
         self.gnn = TwoStreams(dim)
         self.proj_depth, self.proj_ratio_dim = nn.Linear(dim, 1), nn.Linear(dim, 1)
         self.proj_ratio = nn.Linear(8 * rows, 1)
+        start_as_a_room(self.proj_depth, self.proj_ratio)
 
     def forward(self, rgb: Tensor) -> Outputs:
         maps = self.feature_extractor(rgb)

@@ -29,7 +29,7 @@ class StripeBlock(nn.Module):
         self.norm2 = nn.LayerNorm(dim)
         # As trained: angles include both ends, and rows are weighted without a half-pixel shift.
         half = torch.linspace(0, math.pi / 2, height) if vertical else torch.linspace(0, math.pi, 2 * height)
-        gain = torch.ones(2 * height) if vertical else torch.sin(torch.arange(height) * math.pi / height)
+        gain = torch.ones(1) if vertical else torch.sin(torch.arange(height) * math.pi / height)
         self.register_buffer("sine", half.sin(), persistent=False)
         self.register_buffer("cosine", half.cos(), persistent=False)
         self.register_buffer("gain", 0.2 * gain.view(-1, 1, 1, 1), persistent=False)
@@ -38,7 +38,8 @@ class StripeBlock(nn.Module):
         batch, height, width, dim = x.shape
         axes = (0, 2, 3, 1, 4) if self.vertical else (0, 1, 3, 2, 4)  # to [B, S, G, N, D]
         q, k, v = (
-            part.unflatten(-1, (-1, HEAD_DIM)).permute(axes) for part in self.qkv(self.norm1(x)).split(dim, -1)
+            part.unflatten(-1, (-1, HEAD_DIM)).permute(axes)
+            for part in self.qkv(self.norm1(x)).split(dim, -1)
         )
         position = self.cosine[:, None] * self.sine - self.sine[:, None] * self.cosine
         y, weight = stripe_attention(q, k, v, position, self.gain)

@@ -91,6 +91,14 @@ def feed_forward(dim: int) -> Any:
     return named(norm=nn.LayerNorm(dim), fn=named(net=net))
 
 
+def start_as_a_room(horizon: nn.Linear, ratio: nn.Linear) -> None:
+    """Initialise a layout network's heads near a typical room, and so away from negative distances."""
+    with torch.no_grad():
+        for head, typical in ((horizon, 1.5), (ratio, 0.8)):
+            head.weight *= 0.1
+            head.bias.fill_(typical)
+
+
 class ImageNetNorm(nn.Module):
     """RGB in [0, 1] to what an ImageNet backbone expects, in the working precision."""
 

@@ -41,7 +41,9 @@ def _spherical_sample(
     return narrow(sum(products[1:], products[0]))
 
 
-def _stripe_attention(q: Tensor, k: Tensor, v: Tensor, position: Tensor, gain: Tensor) -> tuple[Tensor, Tensor]:
+def _stripe_attention(
+    q: Tensor, k: Tensor, v: Tensor, position: Tensor, gain: Tensor
+) -> tuple[Tensor, Tensor]:
     scores = torch.addcmul(widen(q @ k.transpose(-1, -2)), gain, position)  # [B, S, G, N, N]
     norm = torch.linalg.vector_norm(scores, dim=-1, keepdim=True).clamp(min=1e-12)
     # 1 - cos z is written 2 sin(z/2)^2, which does not cancel; the 2 joins the stripe's weight.
@@ -62,13 +64,15 @@ def spherical_sample(
     return emit("SphericalSample", inputs, [shape])[0]
 
 
-def stripe_attention(q: Tensor, k: Tensor, v: Tensor, position: Tensor, gain: Tensor) -> tuple[Tensor, Tensor]:
+def stripe_attention(
+    q: Tensor, k: Tensor, v: Tensor, position: Tensor, gain: Tensor
+) -> tuple[Tensor, Tensor]:
     """EGformer's attention inside each of S rows or columns.
 
     Args:
         q, k, v: [B, S, G, N, D].
         position: [N, N] float32, added to the scores.
-        gain: [S, 1, 1, 1] float32 factor on `position`.
+        gain: [S or 1, 1, 1, 1] float32 factor on `position`.
 
     Returns:
         The attended values [B, S, G, N, D] and each stripe's weight [B, S, 1, 1, 1].
@@ -99,7 +103,7 @@ DEFINITIONS = {
             "k": ("B", "S", "G", "N", "D"),
             "v": ("B", "S", "G", "N", "D"),
             "position": ("N", "N"),
-            "gain": ("S", 1, 1, 1),
+            "gain": (1, 1, 1, 1),
         },
     ),
 }

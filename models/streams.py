@@ -4,7 +4,7 @@ The streams have the same layers with different weights, so they run as one batc
 stacked weights: half as many kernels. The exporter folds the stacking, and the LayerNorm gains with it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -26,10 +26,9 @@ def _affine(linear: Any, norm: Any = None) -> Affine:
     return (weight, bias) if norm is None else (weight * norm.weight, bias + (weight * norm.bias).sum(dim=1))
 
 
-def _apply(x: Tensor, *streams: Sequence[Affine]) -> Tensor:
-    """Project each stream of [2, T, C] by its own layers, whose outputs are laid side by side."""
-    weight = torch.stack([torch.cat([w for w, _ in layers]) for layers in streams])
-    bias = torch.stack([torch.cat([b for _, b in layers]) for layers in streams])
+def _apply(x: Tensor, layers: Iterable[Affine]) -> Tensor:
+    """Project each stream of [2, T, C] by its own layer."""
+    weight, bias = map(torch.stack, zip(*layers))
     return x @ weight.transpose(1, 2) + bias[:, None]
 
 
@@ -45,25 +44,25 @@ def _attention(dim: int) -> nn.Module:
 
 def _attend(x: Tensor, pair: Sequence[Any], batch: int, cross: bool) -> Tensor:
     """Attention within each stream or, if `cross`, from each stream to the other."""
-    queries = [_affine(one.fn.to_q, one.norm1) for one in pair]
-    sources = [[_affine(one.fn.to_k, one.norm2), _affine(one.fn.to_v, one.norm2)] for one in pair]
-    if cross:
-        sources.reverse()  # each stream makes the keys and values that the other one reads
-    qkv = _apply(_standardise(x), *([query, *source] for query, source in zip(queries, sources)))
-    q, k, v = qkv.chunk(3, dim=-1)
+    # Three products, because TensorRT-RTX 1.7 cannot build one batched product that is then split.
+    normal = _standardise(x)
+    readers = pair[::-1] if cross else pair  # across streams, each makes what the other one reads
+    q = _apply(normal, (_affine(one.fn.to_q, one.norm1) for one in pair))
+    k = _apply(normal, (_affine(one.fn.to_k, one.norm2) for one in readers))
+    v = _apply(normal, (_affine(one.fn.to_v, one.norm2) for one in readers))
     if cross:
         k, v = k.flip(0), v.flip(0)
     q, k, v = (split_heads(part.reshape(2 * batch, -1, x.shape[-1]), HEADS) for part in (q, k, v))
     mixed = join_heads(attention_weights(q, k) @ v).reshape(x.shape)
-    return x + _apply(mixed, *([_affine(one.fn.to_out[0])] for one in pair))
+    return x + _apply(mixed, (_affine(one.fn.to_out[0]) for one in pair))
 
 
 def _hidden(x: Tensor, pair: Sequence[Any]) -> Tensor:
-    return F.gelu(_apply(_standardise(x), *([_affine(one.fn.net[0], one.norm)] for one in pair)))
+    return F.gelu(_apply(_standardise(x), (_affine(one.fn.net[0], one.norm) for one in pair)))
 
 
 def _feed(x: Tensor, pair: Sequence[Any]) -> Tensor:
-    return x + _apply(_hidden(x, pair), *([_affine(one.fn.net[-1])] for one in pair))
+    return x + _apply(_hidden(x, pair), (_affine(one.fn.net[-1]) for one in pair))
 
 
 class GraphStep(nn.Module):
@@ -73,12 +72,17 @@ class GraphStep(nn.Module):
         super().__init__()
         self.fc = nn.Linear(dim, NODES)
         self.ca_diag = named(
-            {name: nn.Sequential(nn.Linear(dim, NODES, bias=False), nn.ReLU()) for name in ("avg_fc", "max_fc")}
+            {
+                name: nn.Sequential(nn.Linear(dim, NODES, bias=False), nn.ReLU())
+                for name in ("avg_fc", "max_fc")
+            }
         )
         self.GCN = nn.Linear(dim, dim, bias=False)  # as trained, its weight is [inputs, outputs]
 
     def forward(self, x: Tensor) -> Tensor:
-        gate = self.ca_diag.avg_fc(x.mean(dim=1, keepdim=True)) + self.ca_diag.max_fc(x.amax(dim=1, keepdim=True))
+        gate = self.ca_diag.avg_fc(x.mean(dim=1, keepdim=True)) + self.ca_diag.max_fc(
+            x.amax(dim=1, keepdim=True)
+        )
         q = widen(self.fc(x))
         similarity = (q * widen(gate).sigmoid()) @ q.transpose(1, 2)
         scale = similarity.sigmoid().sum(dim=-1, keepdim=True).rsqrt()
@@ -109,5 +113,5 @@ class TwoStreams(nn.Module):
         for head, mlp in zip(heads, last):
             out = mlp.fn.net[-1]
             weight = torch.cat([head.weight, head.weight @ out.weight], dim=1)
-            folded.append([(weight, head.bias + (head.weight * out.bias).sum(dim=1))])
-        return _apply(widen(torch.cat([x, _hidden(x, last)], dim=-1)), *folded).reshape(2, batch, -1)
+            folded.append((weight, head.bias + (head.weight * out.bias).sum(dim=1)))
+        return _apply(widen(torch.cat([x, _hidden(x, last)], dim=-1)), folded).reshape(2, batch, -1)

@@ -89,7 +89,12 @@ ARCHITECTURES = {
         imagenet=_RESNET50,
     ),
     "horizonnet": Architecture(
-        HorizonNet, _BOUNDARIES, "pillow-bicubic", ("bi_rnn.", "reduce_height_module."), _WIDE, imagenet=_RESNET50
+        HorizonNet,
+        _BOUNDARIES,
+        "pillow-bicubic",
+        ("bi_rnn.", "reduce_height_module."),
+        _WIDE,
+        imagenet=_RESNET50,
     ),
 }
 

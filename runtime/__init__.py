@@ -1,6 +1,19 @@
 """Serve a panorama network: `Engine(path)(frame)` gives a `Scene`. Imports neither torch nor onnx."""
 
-from . import backends, card, comparing, files, floor, metrics, pictures, preparing, progress, resizing, sphere
+from . import (
+    backends,
+    card,
+    comparing,
+    files,
+    floor,
+    metrics,
+    pictures,
+    preparing,
+    progress,
+    resizing,
+    sphere,
+)
+from . import checks, streaming, timing, video, writers
 from .card import Card
 from .engine import Engine
 from .errors import InputError, PanoexportError, first_line
@@ -20,6 +33,7 @@ __all__ = [
     "Scene",
     "backends",
     "card",
+    "checks",
     "comparing",
     "files",
     "first_line",
@@ -31,4 +45,8 @@ __all__ = [
     "read_picture",
     "resizing",
     "sphere",
+    "streaming",
+    "timing",
+    "video",
+    "writers",
 ]

@@ -36,6 +36,7 @@ class Card:
     batch: int = 1
     frame_size: tuple[int, int] | None = None
     level: bool = False
+    calibration: str | None = None
     built_with: dict[str, str] = field(default_factory=dict)
     gpu: str | None = None
 

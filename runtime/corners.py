@@ -53,7 +53,9 @@ def _join(walls: list[_Wall], reach: float) -> NDArray:
     before, after = np.roll([wall.ends for wall in walls], 1, axis=0), np.array([wall.ends for wall in walls])
     met, u, v = (before[:, 1] + after[:, 0]) / 2, before[:, 1] - before[:, 0], after[:, 1] - after[:, 0]
     with np.errstate(divide="ignore", invalid="ignore"):
-        crossing = before[:, 1] + u * (sphere.cross(after[:, 0] - before[:, 1], v) / sphere.cross(u, v))[:, None]
+        crossing = (
+            before[:, 1] + u * (sphere.cross(after[:, 0] - before[:, 1], v) / sphere.cross(u, v))[:, None]
+        )
     return np.where((np.linalg.norm(crossing - met, axis=1) < reach)[:, None], crossing, met)
 
 

@@ -104,6 +104,14 @@ def find_pictures(folder: Path, suffixes: Iterable[str] = SUFFIXES) -> list[Path
     )
 
 
+def require_pictures(source: Path) -> list[Path]:
+    """A folder's pictures, of which there must be some; or the one file that `source` is."""
+    found = find_pictures(source) if source.is_dir() else [files.existing(source)]
+    if not found:
+        raise InputError(f"{source} holds no pictures ({', '.join(sorted(SUFFIXES))})")
+    return found
+
+
 def check_frame(shape: tuple[int, ...], dtype: Any) -> None:
     if dtype != np.uint8 or len(shape) != 3 or shape[2] != 3 or 0 in shape:
         raise InputError(f"expected a uint8 frame of shape [H, W, 3]; got {dtype} {list(shape)}")
@@ -130,7 +138,9 @@ def _read_header(path: Path) -> tuple[dict[str, str], bool]:
         except Image.DecompressionBombError:
             raise InputError(f"{path} is larger than the limit of {MAX_WIDTH}x{MAX_HEIGHT}") from None
         except (OSError, ValueError) as error:
-            reason = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else first_line(error)
+            reason = (
+                "unknown format" if isinstance(error, Image.UnidentifiedImageError) else first_line(error)
+            )
             raise InputError(f"{path} is not a picture that can be read ({reason})") from error
         _check_limit(image.size, path)
         return gpano.tags(image.info.get("xmp", b""), path), False

@@ -61,7 +61,9 @@ def to_angles(column: NDArray, row: NDArray, height: int) -> tuple[NDArray, NDAr
 def _reader(directions: NDArray, height: int) -> Callable[[NDArray, int], NDArray]:
     column, row = to_pixels(directions, height)
     np.clip(row, 0, height - 1, out=row)
-    return lambda picture, mode: cv2.remap(np.ascontiguousarray(picture), column, row, mode, borderMode=cv2.BORDER_WRAP)
+    return lambda picture, mode: cv2.remap(
+        np.ascontiguousarray(picture), column, row, mode, borderMode=cv2.BORDER_WRAP
+    )
 
 
 def _turned_rays(height: int, rotation: NDArray) -> NDArray:
@@ -121,6 +123,12 @@ def distances_along(corners: NDArray, directions: NDArray) -> NDArray:
         distance = cross(corners, edge) / cross(ray, edge)
         along = cross(corners, ray) / cross(ray, edge)
     return np.where((distance > 0) & (np.abs(along - 0.5) <= 0.5 + 1e-9), distance, np.inf).min(axis=1)
+
+
+def in_view(corners: NDArray) -> NDArray:
+    """[N] bool: which corners of a floor plan no wall hides from the camera."""
+    reach = np.linalg.norm(corners, axis=1)
+    return distances_along(corners, corners / reach[:, None]) > 0.999 * reach
 
 
 def cross(a: NDArray, b: NDArray) -> NDArray:

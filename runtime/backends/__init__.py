@@ -7,10 +7,20 @@ from pathlib import Path
 from .. import files
 from ..card import Card
 from ..errors import InputError, PanoexportError
-from . import cuda
+from . import cuda, trt
 from .base import Backend, Frame, Outputs, host_inputs
 
-__all__ = ["Backend", "Frame", "Outputs", "cuda", "gpu_index", "host_inputs", "open_backend"]
+__all__ = [
+    "Backend",
+    "Frame",
+    "Outputs",
+    "cuda",
+    "gpu_index",
+    "host_inputs",
+    "open_backend",
+    "open_onnx",
+    "trt",
+]
 
 log = logging.getLogger("panoexport")
 
@@ -30,12 +40,14 @@ def open_backend(path: Path, device: str) -> Backend:
     if card.is_engine:
         if device == "cpu":
             raise InputError(f"{path} is a TensorRT engine, which needs a GPU: use the ONNX file on the CPU")
-        from .trt import TensorRt
+        return trt.TensorRt(path, card, index)
+    return open_onnx(path, card, device)
 
-        return TensorRt(path, card, index)
 
+def open_onnx(path: Path | bytes, card: Card, device: str) -> Backend:
     from .ort import OrtCpu, OrtCuda
 
+    index = gpu_index(device)
     if device.startswith("cuda"):
         return OrtCuda(path, card, index)
     if device == "auto" and cuda.gpu_present():

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..card import Card
-from ..errors import PanoexportError
 from .cuda import DeviceArray
 
 Frame = NDArray | DeviceArray
@@ -36,8 +35,8 @@ class Backend(ABC):
         raise NotImplementedError
 
     def profile(self, runs: int) -> list[tuple[str, float]]:
-        """Milliseconds per run for each layer."""
-        raise PanoexportError("--profile needs an ONNX file or an engine")
+        """Milliseconds per run for each layer, where the library reports them."""
+        return []
 
     def close(self) -> None:  # noqa: B027
         """Give back whatever the garbage collector would not."""

@@ -44,6 +44,11 @@ def gpu_count() -> int:
         return 0
 
 
+def driver_version() -> str:
+    major, rest = divmod(call("cuDriverGetVersion"), 1000)
+    return f"{major}.{rest // 10}"
+
+
 def gpu_present() -> bool:
     """Whether there is a GPU, even one that the driver or the bindings cannot reach."""
     return gpu_count() > 0 or Path("/dev/nvidia0").exists()
@@ -59,7 +64,11 @@ class Gpu:
         self.context = call("cuDevicePrimaryCtxRetain", device)
         attributes = driver().CUdevice_attribute
         major, minor = (
-            call("cuDeviceGetAttribute", getattr(attributes, f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}"), device)
+            call(
+                "cuDeviceGetAttribute",
+                getattr(attributes, f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}"),
+                device,
+            )
             for part in ("MAJOR", "MINOR")
         )
         name = call("cuDeviceGetName", 128, device).split(b"\0")[0].decode().strip()

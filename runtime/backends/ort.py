@@ -36,7 +36,8 @@ def session(model: Path | bytes, provider: Any = CPU, profile_to: Path | None = 
     # Idle workers that spin take the cores from decoding and from the application.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if provider == CPU:
-        options.enable_mem_pattern = False  # its one big block doubles EGformer's peak and gains nothing
+        # Its plans hold on to every large buffer. Without them EGformer needs a quarter of the memory.
+        options.enable_mem_pattern = options.enable_mem_reuse = False
     if profile_to:
         options.enable_profiling, options.profile_file_prefix = True, str(profile_to)
     try:
@@ -113,7 +114,9 @@ class OrtCuda(GpuBackend):
         if CUDA not in running.get_providers():
             raise PanoexportError("CUDA or cuDNN did not load")
         with self.gpu.current():
-            self.allocate({value.name: tuple(value.shape) for value in (*running.get_inputs(), *running.get_outputs())})
+            self.allocate(
+                {value.name: tuple(value.shape) for value in (*running.get_inputs(), *running.get_outputs())}
+            )
         binding = running.io_binding()
         for name, address in self.buffers.items():
             bind = binding.bind_input if name in self.inputs else binding.bind_output

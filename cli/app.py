@@ -1,0 +1,76 @@
+"""The `panoexport` group, and the one place where errors become a line on stderr."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from . import bench, convert, demo, info, learn, predict
+
+_EXTRA_OF = {
+    **dict.fromkeys(("onnx", "onnx_ir", "onnxscript", "polygraphy"), "build"),
+    "torch": "export",
+    **dict.fromkeys(
+        ("filelock", "huggingface_hub", "OpenEXR", "safetensors", "tensorboard", "yaml"), "train"
+    ),
+}
+#: Commands whose own extra covers more than the module that happened to be missed first.
+_EXTRA_FOR = {"onnx": "export", "train": "train", "eval": "train", "render": "train"}
+
+
+class _Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), err=True)
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ModuleNotFoundError as error:
+            module = (error.name or "").partition(".")[0]
+            if module not in _EXTRA_OF:
+                raise
+            extra = _EXTRA_FOR.get(ctx.invoked_subcommand or "", _EXTRA_OF[module])
+            raise click.ClickException(f'this needs {module}: pip install "panoexport[{extra}]"') from error
+        except click.UsageError as error:
+            error.ctx = None  # the cause alone, without the usage text
+            raise
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise click.ClickException(
+                f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            ) from error
+        except Exception as error:
+            runtime = sys.modules.get("panoexport.runtime")
+            if runtime and isinstance(error, runtime.PanoexportError):
+                raise click.ClickException(str(error)) from error
+            raise
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="panoexport")
+def panoexport() -> None:
+    """360-degree depth and room layout: checkpoint, ONNX, TensorRT, metres.
+
+    MODEL is a checkpoint, an ONNX file, an engine, or `panolite`, the built-in model.
+    """
+    log = logging.getLogger("panoexport")
+    log.handlers, log.propagate = [_Stderr()], False
+    log.setLevel(logging.INFO)
+
+
+for _module in (convert, predict, bench, learn, info, demo):
+    for _command in _module.COMMANDS:
+        panoexport.add_command(_command)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")  # decoding errors are reported by name instead
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    panoexport(prog_name="panoexport")

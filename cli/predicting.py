@@ -1,0 +1,199 @@
+"""The work behind `predict`: finding inputs, naming outputs, and carrying on past a bad picture."""
+
+import itertools
+import json
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from panoexport.runtime import (
+    Engine,
+    InputError,
+    PanoexportError,
+    Picture,
+    card,
+    files,
+    pictures,
+    preparing,
+    progress,
+    sphere,
+    video,
+    writers,
+)
+
+log = logging.getLogger("panoexport")
+
+_OUR_OUTPUT = re.compile(r"\.(preview\.(jpg|mp4)|depth-(mm|relative)\.png)$")
+_VIDEO_DEFAULT = "json", "preview"
+
+
+class Source(NamedTuple):
+    """A file or a camera's number, and its outputs' name without an ending."""
+
+    origin: Path | int
+    name: str
+
+    @property
+    def is_video(self) -> bool:
+        return isinstance(self.origin, int) or self.origin.suffix.lower() in video.SUFFIXES
+
+
+def gather(inputs: Sequence[str], output: Path) -> list[Source]:
+    """Every input once, each with a name whose outputs replace neither another's nor an input."""
+    found: dict[Path | int, Source] = {}
+    for text in inputs:
+        path = Path(text)
+        if camera := re.fullmatch(r"(?:camera:|/dev/video)(\d{1,3})", text):
+            found[int(camera[1])] = Source(int(camera[1]), f"camera{camera[1]}")
+        elif path.is_dir():
+            inside = pictures.find_pictures(path, pictures.SUFFIXES | video.SUFFIXES)
+            if not (inside := [each for each in inside if not _OUR_OUTPUT.search(each.name)]):
+                raise InputError(f"{path} holds no pictures or videos")
+            found |= {
+                each.resolve(): Source(each, str(each.relative_to(path).with_suffix(""))) for each in inside
+            }
+        else:
+            found[path.resolve()] = Source(path, path.stem)
+
+    shared, taken, sources = Counter(source.name.casefold() for source in found.values()), set(), []
+    endings = [kind.ending for kind in writers.FORMATS.values()] + [".preview.mp4"]
+    for origin, base in found.values():
+        if shared[base.casefold()] > 1 and isinstance(origin, Path):
+            base += origin.suffix
+        for name in itertools.chain([base], (f"{base}-{n}" for n in itertools.count(2))):
+            if name.casefold() not in taken and not any(
+                (output / f"{name}{end}").resolve() in found for end in endings
+            ):
+                break
+        taken.add(name.casefold())
+        sources.append(Source(origin, name))
+    return sources
+
+
+@dataclass
+class Job:
+    output: Path
+    formats: tuple[str, ...] | None = None
+    camera_height: float | None = None
+    up: Any = None
+    fov: Any = None
+    shape: str = "free"
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.formats or ()) - set(writers.FORMATS):
+            raise InputError(
+                f"--save has no {', '.join(sorted(unknown))}; choose from {', '.join(writers.FORMATS)}"
+            )
+        preparing.Request(self.camera_height)
+        if self.up not in (None, "auto"):
+            sphere.unit_up(self.up)
+        if self.output.is_file():
+            raise InputError(f"{self.output} is a file; -o takes a folder")
+
+    def run(self, engine: Engine, sources: Sequence[Source]) -> int:
+        """Print where each result is, report each failure, and return how many failed."""
+        log.info("Running %s with %s on %s", engine.card.architecture, engine.library, engine.device)
+        if self.camera_height is None and engine.card.outputs.get("depth") != card.METRES:
+            log.info("Results are relative; give --camera-height for metres")
+
+        def attempt(source: Source) -> Path | str:
+            try:
+                return (self._video if source.is_video else self._picture)(engine, source)
+            except PanoexportError as error:
+                return str(error) if str(source.origin) in str(error) else f"{source.origin}: {error}"
+            except PermissionError as error:
+                return f"{error.filename}: {error.strerror}"
+
+        stills, failures = [source for source in sources if not source.is_video], 0
+        # Decoding, levelling and encoding release the interpreter's lock. A network on the CPU takes every
+        # core and gigabytes by itself, so there two pictures at a time are enough.
+        pool = ThreadPoolExecutor(2 if engine.device == "cpu" else min(6, os.cpu_count() or 1))
+        try:
+            pictured = progress.track(pool.map(attempt, stills), "Pictures", len(stills))
+            for result in itertools.chain(
+                pictured, (attempt(source) for source in sources if source.is_video)
+            ):
+                failures += isinstance(result, str)
+                click.echo(
+                    f"Error: {result}" if isinstance(result, str) else result, err=isinstance(result, str)
+                )
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return failures
+
+    def _write(self, subject: writers.Subject, name: str, formats: Sequence[str]) -> list[Path]:
+        """Encode everything first, so that a format that refuses leaves no files."""
+        encoded = {
+            self.output / f"{name}{writers.FORMATS[each].ending}": writers.encode(each, subject)
+            for each in formats
+        }
+        for path, data in encoded.items():
+            files.write_bytes(path, data)
+        return list(encoded)
+
+    def _picture(self, engine: Engine, source: Source) -> Path:
+        assert isinstance(source.origin, Path)
+        picture = pictures.read_picture(source.origin, self.fov)
+        scene = engine(picture, self.camera_height, up=self.up or ("auto" if picture.up is None else None))
+        subject = writers.Subject(scene, picture, self.shape)
+        if self.camera_height is not None and not scene.metric:
+            log.warning("%s: no floor was found, so its depth stays relative", source.origin)
+        if engine.card.has_layout and subject.layout is None:
+            log.warning("%s does not see the horizon all the way round, so it has no layout", source.origin)
+        formats = self.formats or [name for name, kind in writers.FORMATS.items() if kind.applies(subject)]
+        return self._write(subject, source.name, formats)[-1]
+
+    def _subjects(self, engine: Engine, frames: video.Video) -> Generator[writers.Subject, None, None]:
+        waiting: dict[int, Picture] = {}
+
+        def remembered() -> Iterator[Picture]:
+            for index, frame in enumerate(frames):
+                waiting[index] = picture = pictures.as_picture(frame, fov=self.fov)
+                if frames.live:
+                    waiting.pop(index - 64, None)  # dropped frames must not pile up behind a slow network
+                yield picture
+
+        scenes = engine.stream(remembered(), self.camera_height, drop_stale=frames.live, up=self.up)
+        for scene in progress.track(scenes, frames.name, frames.count):
+            picture = waiting.pop(scene.index, None) or waiting[max(list(waiting))]
+            yield writers.Subject(scene, picture, self.shape)
+
+    def _video(self, engine: Engine, source: Source) -> Path:
+        frames, formats = video.Video(source.origin), self.formats or _VIDEO_DEFAULT
+        preview, records = self.output / f"{source.name}.preview.mp4", self.output / f"{source.name}.jsonl"
+        each_frame, done = [name for name in formats if name not in _VIDEO_DEFAULT], 0
+        with ExitStack() as stack:
+            append = (
+                stack.enter_context(video.recording(preview, frames.fps)) if "preview" in formats else None
+            )
+            lines = (
+                stack.enter_context(stack.enter_context(files.atomic(records)).open("w"))
+                if "json" in formats
+                else None
+            )
+            try:
+                for subject in stack.enter_context(closing(self._subjects(engine, frames))):
+                    self._write(subject, f"{source.name}/{subject.scene.index:06d}", each_frame)
+                    if append:
+                        append(writers.preview.draw(subject))
+                    if lines:
+                        print(
+                            json.dumps({"frame": subject.scene.index, **writers.records.record(subject)}),
+                            file=lines,
+                        )
+                    done += 1
+            except KeyboardInterrupt:
+                if not (frames.live and done):  # Ctrl-C is how a camera's recording ends
+                    raise
+        if frames.count and done < 0.95 * frames.count:
+            log.warning("%s: only %d of its %d frames could be read", frames.name, done, frames.count)
+        return preview if append else records if lines else self.output / source.name

@@ -1,0 +1,53 @@
+"""An ONNX graph together with its card."""
+
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+import onnx
+import onnx_ir as ir
+from google.protobuf.message import DecodeError
+
+from panoexport.runtime import Card, Engine, InputError, backends
+from panoexport.runtime import card as cards
+
+from . import passes
+
+
+@dataclass
+class Graph:
+    model: ir.Model
+    card: Card
+
+    @classmethod
+    def read(cls, path: Path) -> "Graph":
+        card = Card.read(path)
+        if card.is_engine:
+            raise InputError(f"{path} is already a TensorRT engine; give the ONNX file")
+        try:
+            model = ir.from_proto(onnx.load(path, format="protobuf", load_external_data=False))
+        except DecodeError as error:
+            raise InputError(f"{path} is damaged: {error}") from error
+        passes.unpack(model)
+        return cls(model, card)
+
+    def copy(self) -> "Graph":
+        """A graph that can be rewritten without changing this one. The weights are shared."""
+        return Graph(self.model.clone(), self.card)
+
+    def stamp(self, *packages: str) -> None:
+        """Record what built it."""
+        versions = {name: version(name) for name in ("panoexport", *packages)}
+        self.card = replace(self.card, built_with={**self.card.built_with, **versions})
+
+    def to_half(self) -> None:
+        passes.ToHalf()(self.model)
+        self.card = replace(self.card, precision="fp16")
+
+    def to_bytes(self) -> bytes:
+        self.model.producer_name, self.model.producer_version = "panoexport", version("panoexport")
+        self.model.metadata_props[cards.KEY] = self.card.to_json()
+        return ir.to_proto(self.model).SerializeToString()
+
+    def run(self, device: str = "cpu") -> Engine:
+        return Engine(backends.open_onnx(self.to_bytes(), self.card, device))

@@ -1,0 +1,49 @@
+"""Before: arithmetic on weights, and tables built from small ones, as the networks write them.
+After: the weights are folded, while a table that would grow the file is left for load time.
+"""
+
+import math
+
+import onnx_ir as ir
+from onnx_ir.passes import common
+from onnxscript import optimizer, rewriter
+from onnxscript.rewriter.rules import common as rules
+
+_SMALL = 4096
+
+
+def _size(value: ir.Value | None) -> int:
+    if value is None or value.shape is None or not value.shape.is_static():
+        return 0
+    return math.prod(value.shape.numpy())
+
+
+def _keeps_size(node: ir.Node) -> bool:
+    return sum(map(_size, node.outputs)) <= max(_SMALL, sum(map(_size, node.inputs)))
+
+
+def simplify(model: ir.Model) -> None:
+    optimizer.fold_constants(
+        model,
+        onnx_shape_inference=True,
+        input_size_limit=2**31,
+        output_size_limit=2**31,
+        should_fold=_keeps_size,
+    )
+    common.RemoveUnusedNodesPass()(model)
+    fusions = [
+        rules.fuse_batchnorm_into_conv_rule,
+        rules.reshape_reshape_rule,
+        rules.transpose_transpose_rule,
+    ]
+    rewriter.rewrite(model, [*fusions, rules.no_op_transpose_rule, rules.collapse_slice_rule])
+    tidy = ir.passes.Sequential(
+        common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
+        common.DeduplicateInitializersPass(size_limit=2 * _SMALL),
+        common.IdentityEliminationPass(),
+        common.CommonSubexpressionEliminationPass(),
+        common.RemoveUnusedNodesPass(),
+        common.ClearMetadataAndDocStringPass(),  # stack traces, with the exporting machine's paths
+        common.NameFixPass(),
+    )
+    tidy(model)

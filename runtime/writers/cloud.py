@@ -1,0 +1,23 @@
+"""A coloured point cloud as binary PLY, in the camera's frame."""
+
+import numpy as np
+
+from .subject import Subject
+
+
+def ply(subject: Subject) -> bytes:
+    scene = subject.scene
+    points = scene.points()
+    vertices = np.empty(len(points), [("xyz", "<f4", 3), ("rgb", "u1", 3)])
+    colours, known = subject.colours(len(scene.surface)).reshape(-1, 3), np.isfinite(scene.surface).ravel()
+    vertices["xyz"], vertices["rgb"] = points, colours if known.all() else colours[known]
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        f"comment unit: {scene.unit}; x forward, y left, z up",
+        f"element vertex {len(points)}",
+        *(f"property float {axis}" for axis in "xyz"),
+        *(f"property uchar {colour}" for colour in ("red", "green", "blue")),
+        "end_header\n",
+    ]
+    return "\n".join(header).encode() + vertices.tobytes()

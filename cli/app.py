@@ -13,9 +13,7 @@ from . import bench, convert, demo, info, learn, predict
 _EXTRA_OF = {
     **dict.fromkeys(("onnx", "onnx_ir", "onnxscript", "polygraphy"), "build"),
     "torch": "export",
-    **dict.fromkeys(
-        ("filelock", "huggingface_hub", "OpenEXR", "safetensors", "tensorboard", "yaml"), "train"
-    ),
+    **dict.fromkeys(("filelock", "huggingface_hub", "OpenEXR", "safetensors", "tensorboard", "yaml"), "train"),
 }
 #: Commands whose own extra covers more than the module that happened to be missed first.
 _EXTRA_FOR = {"onnx": "export", "train": "train", "eval": "train", "render": "train"}

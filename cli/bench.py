@@ -36,25 +36,19 @@ def measure(
             **timing.measure(engine, read_picture(checks.ROOMS[0]).at((width, height)), runs),
             "load_s": load_s,
             "peak_host_mb": timing.peak_host_bytes() / 1e6,
-            "gpu_mb": None
-            if engine.device == "cpu"
-            else (backends.cuda.gpu(index).used_bytes() - before) / 1e6,
+            "gpu_mb": None if engine.device == "cpu" else (backends.cuda.gpu(index).used_bytes() - before) / 1e6,
             "cuda_driver": backends.cuda.driver_version() if on_gpu else None,
             "python": platform.python_version(),
             "panoexport": version("panoexport"),
         }
         if profile:
-            report["profile_ms"] = dict(
-                sorted(engine.backend.profile(_PROFILE_RUNS), key=lambda row: -row[1])
-            )
+            report["profile_ms"] = dict(sorted(engine.backend.profile(_PROFILE_RUNS), key=lambda row: -row[1]))
     return report
 
 
 @click.command()
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
-@click.option(
-    "--runs", type=click.IntRange(1, 10**6), metavar="N", help="Timed runs; by default about 3 s of them."
-)
+@click.option("--runs", type=click.IntRange(1, 10**6), metavar="N", help="Timed runs; by default about 3 s of them.")
 @click.option("--frame-size", "size", metavar="WxH", callback=parse_size, help="By default the model's own.")
 @click.option("--profile", is_flag=True, help="Also list where the network's time goes.")
 @arch_option

@@ -12,9 +12,7 @@ if TYPE_CHECKING:
     from panoexport.runtime import Engine
 
 PATH = click.Path(path_type=Path)
-arch_option = click.option(
-    "--arch", metavar="NAME", help="A checkpoint's architecture, if its keys are ambiguous."
-)
+arch_option = click.option("--arch", metavar="NAME", help="A checkpoint's architecture, if its keys are ambiguous.")
 device_option = click.option("--device", default="auto", metavar="DEVICE", help="auto, cpu or cuda[:N].")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 file_option = click.option("-o", "--output", type=PATH, help="The file to write.")

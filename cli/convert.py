@@ -28,9 +28,7 @@ log = logging.getLogger("panoexport")
 @arch_option
 @click.option("--fp16", is_flag=True, help="Half precision, with the fragile steps kept in FP32.")
 @click.option("--batch", default=1, metavar="N", help="Pictures per run.")
-@click.option(
-    "--input-size", "frame_size", metavar="WxH", callback=parse_size, help="Resize such frames in the graph."
-)
+@click.option("--input-size", "frame_size", metavar="WxH", callback=parse_size, help="Resize such frames in the graph.")
 @click.option("--level", is_flag=True, help="Level tilted frames in the graph.")
 def onnx(checkpoint: str, output: Path | None, **options: Any) -> None:
     """Export a checkpoint to ONNX, checked against PyTorch."""
@@ -50,13 +48,7 @@ def onnx(checkpoint: str, output: Path | None, **options: Any) -> None:
 @arch_option
 @device_option
 def trt(
-    model: str | None,
-    output: Path | None,
-    fp16: bool,
-    int8: bool,
-    images: Path | None,
-    arch: str | None,
-    device: str,
+    model: str | None, output: Path | None, fp16: bool, int8: bool, images: Path | None, arch: str | None, device: str
 ) -> None:
     """Build a TensorRT engine. MODEL defaults to the folder's one FP32 export."""
     if fp16 and int8:
@@ -88,17 +80,10 @@ def trt(
 @click.argument("images", type=PATH)
 @file_option
 @click.option(
-    "--method",
-    type=click.Choice(["max", "percentile", "entropy"]),
-    default="percentile",
-    help="How ranges are set.",
+    "--method", type=click.Choice(["max", "percentile", "entropy"]), default="percentile", help="How ranges are set."
 )
-@click.option(
-    "--max-depth-difference", type=click.FloatRange(0, 1, True), default=0.02, help="Mean relative."
-)
-@click.option(
-    "--min-iou", type=click.FloatRange(0, 1, max_open=True), default=0.97, help="Between the layouts."
-)
+@click.option("--max-depth-difference", type=click.FloatRange(0, 1, True), default=0.02, help="Mean relative.")
+@click.option("--min-iou", type=click.FloatRange(0, 1, max_open=True), default=0.97, help="Between the layouts.")
 @arch_option
 @device_option
 @json_option
@@ -131,9 +116,7 @@ def calibrate(
 @arch_option
 @device_option
 @json_option
-def verify(
-    model: str, against: str, images: Path | None, arch: str | None, device: str, as_json: bool
-) -> None:
+def verify(model: str, against: str, images: Path | None, arch: str | None, device: str, as_json: bool) -> None:
     """Compare two forms of one model; exit 1 past the tolerance."""
     from panoexport.runtime import checks, pictures
 
@@ -145,9 +128,7 @@ def verify(
     if as_json:
         print_json(difference.to_dict())
     else:
-        click.echo(
-            f"{'PASS' if difference.passed else 'FAIL'} on {difference.pictures} pictures: {difference}"
-        )
+        click.echo(f"{'PASS' if difference.passed else 'FAIL'} on {difference.pictures} pictures: {difference}")
     raise SystemExit(0 if difference.passed else 1)
 
 

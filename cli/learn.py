@@ -5,15 +5,7 @@ from typing import Any
 
 import click
 
-from .common import (
-    arch_option,
-    device_option,
-    folder_option,
-    json_option,
-    open_model,
-    print_json,
-    print_table,
-)
+from .common import arch_option, device_option, folder_option, json_option, open_model, print_json, print_table
 
 _COUNT = click.IntRange(min=1)
 data_option = click.option(
@@ -29,30 +21,18 @@ data_option = click.option(
 @click.argument("arch")
 @data_option
 @folder_option
-@click.option(
-    "--init", metavar="START", help="scratch, imagenet or a checkpoint. By default imagenet, if it applies."
-)
-@click.option(
-    "--convolutions-only", is_flag=True, help="Take only the convolutions from the --init checkpoint."
-)
+@click.option("--init", metavar="START", help="scratch, imagenet or a checkpoint. By default imagenet, if it applies.")
+@click.option("--convolutions-only", is_flag=True, help="Take only the convolutions from the --init checkpoint.")
 @click.option("--epochs", type=_COUNT, metavar="N", help="By default the paper's.")
 @click.option("--steps", type=_COUNT, metavar="N", help="Instead of --epochs.")
-@click.option(
-    "--batch", type=_COUNT, metavar="N", help="Pictures per step in each process; by default the paper's."
-)
-@click.option(
-    "--rate", type=click.FloatRange(0, 1, min_open=True), help="Learning rate; by default the paper's."
-)
+@click.option("--batch", type=_COUNT, metavar="N", help="Pictures per step in each process; by default the paper's.")
+@click.option("--rate", type=click.FloatRange(0, 1, min_open=True), help="Learning rate; by default the paper's.")
 @click.option("--height", type=int, help="Input rows, for a smaller or larger network.")
 @click.option("--dim", type=int, help="Sequence width of dopnet, horizonnet and led2net.")
 @click.option("--layers", type=int, help="Attention layers of lgtnet.")
-@click.option(
-    "--precision", type=click.Choice(["fp32", "bf16", "fp16"]), help="By default mixed on a GPU, else fp32."
-)
+@click.option("--precision", type=click.Choice(["fp32", "bf16", "fp16"]), help="By default mixed on a GPU, else fp32.")
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0)
-@click.option(
-    "--validate-every", type=_COUNT, metavar="N", help="Steps; by default an epoch, within 100 to 2000."
-)
+@click.option("--validate-every", type=_COUNT, metavar="N", help="Steps; by default an epoch, within 100 to 2000.")
 @click.option("--workers", type=click.IntRange(min=0), metavar="N", help="Loading processes.")
 @device_option
 def train(output: Path, device: str, workers: int | None, **settings: Any) -> None:
@@ -61,9 +41,7 @@ def train(output: Path, device: str, workers: int | None, **settings: Any) -> No
         raise click.UsageError("choose --epochs or --steps")
     from panoexport import training
 
-    options = {
-        name: value for name in ("height", "dim", "layers") if (value := settings.pop(name)) is not None
-    }
+    options = {name: value for name in ("height", "dim", "layers") if (value := settings.pop(name)) is not None}
     click.echo(training.train(training.Settings(options=options, **settings), output, device, workers))
 
 
@@ -77,10 +55,7 @@ def train(output: Path, device: str, workers: int | None, **settings: Any) -> No
     help="How depth is fitted to each label; by default the least that the model needs.",
 )
 @click.option(
-    "--shape",
-    type=click.Choice(["free", "manhattan", "cuboid"]),
-    default="free",
-    help="How rooms are fitted.",
+    "--shape", type=click.Choice(["free", "manhattan", "cuboid"]), default="free", help="How rooms are fitted."
 )
 @click.option("--limit", type=_COUNT, metavar="N", help="Score only the first N pictures.")
 @arch_option
@@ -111,13 +86,9 @@ def evaluate(
 @click.command()
 @folder_option
 @click.option("--count", type=click.IntRange(1, 10**7), default=16, metavar="N", help="How many rooms.")
-@click.option(
-    "--seed", type=click.IntRange(0, 2**32), default=0, help="The first room's seed; each next one adds 1."
-)
+@click.option("--seed", type=click.IntRange(0, 2**32), default=0, help="The first room's seed; each next one adds 1.")
 @click.option("--height", type=click.Choice([str(2**n) for n in range(6, 12)]), default="512", help="Rows.")
-@click.option(
-    "--tilt", type=click.FloatRange(0, 10), default=0.0, metavar="DEG", help="The most that a camera leans."
-)
+@click.option("--tilt", type=click.FloatRange(0, 10), default=0.0, metavar="DEG", help="The most that a camera leans.")
 @device_option
 def render(output: Path, count: int, seed: int, height: str, tilt: float, device: str) -> None:
     """Write synthetic rooms with exact labels, as a folder that `train` and `eval` read."""

@@ -35,10 +35,7 @@ def _parse_fov(ctx: click.Context, parameter: click.Parameter, text: str | None)
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @folder_option
 @click.option(
-    "--camera-height",
-    type=float,
-    metavar="M",
-    help="Metres above the floor. Without it, results are relative.",
+    "--camera-height", type=float, metavar="M", help="Metres above the floor. Without it, results are relative."
 )
 @click.option(
     "--up",
@@ -46,14 +43,9 @@ def _parse_fov(ctx: click.Context, parameter: click.Parameter, text: str | None)
     metavar="UP",
     help="auto, level or X,Y,Z. By default photographs use their pose tags or else auto, and video is level.",
 )
+@click.option("--fov", callback=_parse_fov, metavar="DEG", help="A cropped picture's field of view: 360, or 360x120.")
 @click.option(
-    "--fov", callback=_parse_fov, metavar="DEG", help="A cropped picture's field of view: 360, or 360x120."
-)
-@click.option(
-    "--shape",
-    type=click.Choice(["free", "manhattan", "cuboid"]),
-    default="free",
-    help="How rooms are fitted.",
+    "--shape", type=click.Choice(["free", "manhattan", "cuboid"]), default="free", help="How rooms are fitted."
 )
 @click.option(
     "--save",
@@ -64,13 +56,7 @@ def _parse_fov(ctx: click.Context, parameter: click.Parameter, text: str | None)
 @arch_option
 @device_option
 def predict(
-    model: str,
-    inputs: tuple[str, ...],
-    output: Path,
-    save: str | None,
-    arch: str | None,
-    device: str,
-    **options: Any,
+    model: str, inputs: tuple[str, ...], output: Path, save: str | None, arch: str | None, device: str, **options: Any
 ) -> None:
     """Depth, layout, 3D files and a preview for each INPUT: a picture, a folder, a video or camera:N."""
     from .predicting import Job, gather

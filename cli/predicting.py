@@ -58,9 +58,7 @@ def gather(inputs: Sequence[str], output: Path) -> list[Source]:
             inside = pictures.find_pictures(path, pictures.SUFFIXES | video.SUFFIXES)
             if not (inside := [each for each in inside if not _OUR_OUTPUT.search(each.name)]):
                 raise InputError(f"{path} holds no pictures or videos")
-            found |= {
-                each.resolve(): Source(each, str(each.relative_to(path).with_suffix(""))) for each in inside
-            }
+            found |= {each.resolve(): Source(each, str(each.relative_to(path).with_suffix(""))) for each in inside}
         else:
             found[path.resolve()] = Source(path, path.stem)
 
@@ -90,9 +88,7 @@ class Job:
 
     def __post_init__(self) -> None:
         if unknown := set(self.formats or ()) - set(writers.FORMATS):
-            raise InputError(
-                f"--save has no {', '.join(sorted(unknown))}; choose from {', '.join(writers.FORMATS)}"
-            )
+            raise InputError(f"--save has no {', '.join(sorted(unknown))}; choose from {', '.join(writers.FORMATS)}")
         preparing.Request(self.camera_height)
         if self.up not in (None, "auto"):
             sphere.unit_up(self.up)
@@ -119,13 +115,9 @@ class Job:
         pool = ThreadPoolExecutor(2 if engine.device == "cpu" else min(6, os.cpu_count() or 1))
         try:
             pictured = progress.track(pool.map(attempt, stills), "Pictures", len(stills))
-            for result in itertools.chain(
-                pictured, (attempt(source) for source in sources if source.is_video)
-            ):
+            for result in itertools.chain(pictured, (attempt(source) for source in sources if source.is_video)):
                 failures += isinstance(result, str)
-                click.echo(
-                    f"Error: {result}" if isinstance(result, str) else result, err=isinstance(result, str)
-                )
+                click.echo(f"Error: {result}" if isinstance(result, str) else result, err=isinstance(result, str))
         finally:
             pool.shutdown(cancel_futures=True)
         return failures
@@ -133,8 +125,7 @@ class Job:
     def _write(self, subject: writers.Subject, name: str, formats: Sequence[str]) -> list[Path]:
         """Encode everything first, so that a format that refuses leaves no files."""
         encoded = {
-            self.output / f"{name}{writers.FORMATS[each].ending}": writers.encode(each, subject)
-            for each in formats
+            self.output / f"{name}{writers.FORMATS[each].ending}": writers.encode(each, subject) for each in formats
         }
         for path, data in encoded.items():
             files.write_bytes(path, data)
@@ -172,13 +163,9 @@ class Job:
         preview, records = self.output / f"{source.name}.preview.mp4", self.output / f"{source.name}.jsonl"
         each_frame, done = [name for name in formats if name not in _VIDEO_DEFAULT], 0
         with ExitStack() as stack:
-            append = (
-                stack.enter_context(video.recording(preview, frames.fps)) if "preview" in formats else None
-            )
+            append = stack.enter_context(video.recording(preview, frames.fps)) if "preview" in formats else None
             lines = (
-                stack.enter_context(stack.enter_context(files.atomic(records)).open("w"))
-                if "json" in formats
-                else None
+                stack.enter_context(stack.enter_context(files.atomic(records)).open("w")) if "json" in formats else None
             )
             try:
                 for subject in stack.enter_context(closing(self._subjects(engine, frames))):
@@ -186,10 +173,7 @@ class Job:
                     if append:
                         append(writers.preview.draw(subject))
                     if lines:
-                        print(
-                            json.dumps({"frame": subject.scene.index, **writers.records.record(subject)}),
-                            file=lines,
-                        )
+                        print(json.dumps({"frame": subject.scene.index, **writers.records.record(subject)}), file=lines)
                     done += 1
             except KeyboardInterrupt:
                 if not (frames.live and done):  # Ctrl-C is how a camera's recording ends

@@ -31,9 +31,7 @@ def choose_product() -> str:
     if RTX in installed and (os.environ.get("POLYGRAPHY_USE_TENSORRT_RTX") == "1" or not has_gpu):
         return RTX
     if not has_gpu:
-        raise PanoexportError(
-            'TensorRT builds only on a GPU; without one, pip install "panoexport[tensorrt-rtx]"'
-        )
+        raise PanoexportError('TensorRT builds only on a GPU; without one, pip install "panoexport[tensorrt-rtx]"')
     return installed[0]
 
 
@@ -78,9 +76,7 @@ def build_plan(graph: Graph, product: str, gpu: backends.cuda.Gpu | None) -> byt
 
     def build(bars: Any) -> bytes:
         with gpu.current() if gpu else nullcontext():
-            builder, network, parser = polygraphy.network_from_onnx_bytes(
-                graph.to_bytes(), strongly_typed=True
-            )
+            builder, network, parser = polygraphy.network_from_onnx_bytes(graph.to_bytes(), strongly_typed=True)
             network.name = card.to_json()
             config = polygraphy.create_config(builder, network)
             config.progress_monitor = monitor = _monitor(trt, bars, cancelled)

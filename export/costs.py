@@ -20,9 +20,7 @@ def multiply_adds(node: ir.Node) -> int:
         case "MatMul" | "Gemm":
             return math.prod(_shape(node.outputs[0])) * _shape(inputs[0])[-1]
         case "LSTM":
-            return math.prod(_shape(inputs[0])[:2]) * sum(
-                math.prod(_shape(weights)) for weights in inputs[1:3]
-            )
+            return math.prod(_shape(inputs[0])[:2]) * sum(math.prod(_shape(weights)) for weights in inputs[1:3])
         case "StripeAttention":
             return 2 * math.prod(_shape(inputs[0])) * _shape(inputs[0])[-2]
     return 0

@@ -25,9 +25,7 @@ def target(source: files.PathLike, chosen: files.PathLike | None, card: Card, ki
         if files.is_checkpoint(path):
             raise InputError(f"{path} is a checkpoint and will not be replaced; choose another name with -o")
         if chosen is None and not _same_recipe(path, card):
-            raise InputError(
-                f"{path} was made from other weights or options; remove it, or choose a name with -o"
-            )
+            raise InputError(f"{path} was made from other weights or options; remove it, or choose a name with -o")
     return path
 
 

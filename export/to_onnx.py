@@ -6,17 +6,7 @@ from typing import TYPE_CHECKING
 
 import onnx
 
-from panoexport.runtime import (
-    Card,
-    Engine,
-    InputError,
-    backends,
-    checks,
-    comparing,
-    files,
-    pictures,
-    progress,
-)
+from panoexport.runtime import Card, Engine, InputError, backends, checks, comparing, files, pictures, progress
 
 from . import names
 from .graphs import Graph
@@ -41,9 +31,7 @@ def checked_graph(model: "Model", card: Card) -> tuple[Graph, bytes, comparing.D
         data = graph.to_bytes()
         onnx.checker.check_model(data, full_check=True)
     progress.log.info("Checking it against PyTorch")
-    eager = models.TorchBackend(
-        model.network, replace(card, batch=1, precision="fp32"), models.choose_device("cpu")
-    )
+    eager = models.TorchBackend(model.network, replace(card, batch=1, precision="fp32"), models.choose_device("cpu"))
     return graph, data, checks.require_match(Engine(backends.open_onnx(data, card, "cpu")), Engine(eager))
 
 
@@ -69,11 +57,7 @@ def export_onnx(
         raise InputError(f"the batch must be 1 to {MAX_BATCH}; got {batch}")
     if frame_size:
         width, height = frame_size
-        if (
-            width != 2 * height
-            or not 32 <= height <= pictures.MAX_HEIGHT
-            or 3 * batch * width * height >= 2**31
-        ):
+        if width != 2 * height or not 32 <= height <= pictures.MAX_HEIGHT or 3 * batch * width * height >= 2**31:
             raise InputError(
                 f"the input size must be 2:1, from 64x32 to {pictures.MAX_WIDTH}x{pictures.MAX_HEIGHT}, "
                 f"and under 2 GiB a batch; got {width}x{height}"
@@ -81,9 +65,7 @@ def export_onnx(
     model = models.load(checkpoint, arch)
     card = model.card()
     frame_size = None if frame_size == card.input_size else frame_size
-    card = replace(
-        card, precision="fp16" if fp16 else "fp32", batch=batch, frame_size=frame_size, level=level
-    )
+    card = replace(card, precision="fp16" if fp16 else "fp32", batch=batch, frame_size=frame_size, level=level)
     path = names.target(checkpoint, output, card, "onnx")
     _, data, difference = checked_graph(model, card)
     files.write_bytes(path, data)

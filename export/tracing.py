@@ -32,7 +32,8 @@ class _Call(nn.Module):
 
 def _gelu(x: Any, approximate: str = "none") -> Any:
     """Exact GELU, in the order of operations that ONNX Runtime and TensorRT recognise and fuse."""
-    half, one, root_two = (op.Constant(value_float=number) for number in (0.5, 1.0, math.sqrt(2)))
+    constants: list[Any] = [op.Constant(value_float=number) for number in (0.5, 1.0, math.sqrt(2))]
+    half, one, root_two = constants
     return op.Mul(op.Mul(x, op.Add(op.Erf(op.Div(x, root_two)), one)), half)
 
 
@@ -45,13 +46,7 @@ def _trace(module: nn.Module, inputs: tuple[Any, ...], **options: Any) -> ir.Mod
         with warnings.catch_warnings(), torch.no_grad():
             warnings.simplefilter("ignore")
             program = torch.onnx.export(
-                module.eval(),
-                inputs,
-                dynamo=True,
-                opset_version=OPSET,
-                optimize=False,
-                verbose=False,
-                **options,
+                module.eval(), inputs, dynamo=True, opset_version=OPSET, optimize=False, verbose=False, **options
             )
     finally:
         chatter.setLevel(level)
@@ -59,6 +54,7 @@ def _trace(module: nn.Module, inputs: tuple[Any, ...], **options: Any) -> ir.Mod
     model = program.model
     ir.passes.common.InlinePass()(model)
     passes.simplify(model)
+    passes.name_by_module(model)
     passes.LowerMarks()(model)
     return model
 
@@ -68,11 +64,8 @@ def _define(name: str) -> ir.Function:
     maths, axes = models.operators.DEFINITIONS[name]
     letters = sorted({axis for shape in axes.values() for axis in shape if isinstance(axis, str)})
     sizes: dict[Any, int] = {letter: 10 + n for n, letter in enumerate(letters)}
-    inputs = [torch.ones([sizes.get(axis, axis) for axis in shape]) for shape in axes.values()]
-    free = [
-        {n: torch.export.Dim.DYNAMIC for n, axis in enumerate(shape) if axis in sizes}
-        for shape in axes.values()
-    ]
+    inputs = [torch.ones([sizes.get(axis) or int(axis) for axis in shape]) for shape in axes.values()]
+    free = [{n: torch.export.Dim.DYNAMIC for n, axis in enumerate(shape) if axis in sizes} for shape in axes.values()]
     graph = _trace(_Call(maths), (inputs,), dynamic_shapes=(free,), input_names=list(axes)).graph
 
     for value in list(graph.initializers.values()):  # a function has no initializers

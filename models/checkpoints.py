@@ -54,12 +54,8 @@ def read(path: files.PathLike) -> Mapping[str, Any]:
 
 def tensors_of(contents: Mapping[str, Any]) -> dict[str, Tensor]:
     """The state dict inside any of the published forms, without DataParallel's prefix."""
-    state = next(
-        (contents[key] for key in ("state_dict", "net") if isinstance(contents.get(key), Mapping)), contents
-    )
-    return {
-        str(key).removeprefix("module."): value for key, value in state.items() if isinstance(value, Tensor)
-    }
+    state = next((contents[key] for key in ("state_dict", "net") if isinstance(contents.get(key), Mapping)), contents)
+    return {str(key).removeprefix("module."): value for key, value in state.items() if isinstance(value, Tensor)}
 
 
 def load(path: files.PathLike, arch: str | None = None) -> Model:

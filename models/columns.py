@@ -12,10 +12,8 @@ from .resnet import ResNet
 def _squeeze_height(channels: int) -> nn.Module:
     widths = [channels // n for n in (1, 2, 2, 4, 8)]
     steps = (
-        named(
-            layers=nn.Sequential(layout_conv(inputs, outputs, 3, (2, 1)), nn.BatchNorm2d(outputs), nn.ReLU())
-        )
-        for inputs, outputs in zip(widths, widths[1:])  # noqa: RUF007
+        named(layers=nn.Sequential(layout_conv(inputs, outputs, 3, (2, 1)), nn.BatchNorm2d(outputs), nn.ReLU()))
+        for inputs, outputs in zip(widths, widths[1:])
     )
     return named(layer=nn.Sequential(*steps))
 

@@ -5,15 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .deformable import ConvMlp, DeformableAttention
-from .layers import (
-    Outputs,
-    channels_first,
-    channels_last,
-    layout_conv,
-    named,
-    start_as_a_room,
-    stretch_columns,
-)
+from .layers import Outputs, channels_first, channels_last, layout_conv, named, start_as_a_room, stretch_columns
 from .operators import TAPS, read_taps
 from .precision import narrow, widen
 from .resnet import ResNet
@@ -82,11 +74,7 @@ class FlipFusion(nn.Module):
 
     def __init__(self, height: int) -> None:
         super().__init__()
-        self.proj1, self.proj2_conv, self.proj2_norm = (
-            _projection(DIM),
-            DeformConv(height),
-            nn.BatchNorm2d(DIM),
-        )
+        self.proj1, self.proj2_conv, self.proj2_norm = (_projection(DIM), DeformConv(height), nn.BatchNorm2d(DIM))
 
     def forward(self, z: Tensor) -> Tensor:
         own = self.proj1(z)

@@ -37,10 +37,7 @@ class StripeBlock(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         batch, height, width, dim = x.shape
         axes = (0, 2, 3, 1, 4) if self.vertical else (0, 1, 3, 2, 4)  # to [B, S, G, N, D]
-        q, k, v = (
-            part.unflatten(-1, (-1, HEAD_DIM)).permute(axes)
-            for part in self.qkv(self.norm1(x)).split(dim, -1)
-        )
+        q, k, v = (part.unflatten(-1, (-1, HEAD_DIM)).permute(axes) for part in self.qkv(self.norm1(x)).split(dim, -1))
         position = self.cosine[:, None] * self.sine - self.sine[:, None] * self.cosine
         y, weight = stripe_attention(q, k, v, position, self.gain)
         y = y.permute([axes.index(axis) for axis in range(5)])

@@ -43,9 +43,7 @@ class LED2Net(nn.Module):
         self.bi_rnn, self.linear = _BiLstm(self.feature_extractor.dim, dim), nn.Linear(dim, 2)
 
     def forward(self, rgb: Tensor) -> Outputs:
-        angles = (
-            self.linear(self.bi_rnn.read(self.feature_extractor.columns(rgb))).float().sigmoid() * math.pi / 2
-        )
+        angles = self.linear(self.bi_rnn.read(self.feature_extractor.columns(rgb))).float().sigmoid() * math.pi / 2
         ceiling, floor = (angles.cos() / angles.sin()).unbind(-1)
         ratio = (ceiling * floor).sum(dim=1, keepdim=True) / (ceiling * ceiling).sum(dim=1, keepdim=True)
         return {"horizon": floor, "ratio": ratio, "ceiling_horizon": ceiling}

@@ -51,9 +51,7 @@ class LGTNet(nn.Module):
         self.transformer = named(layers=nn.ModuleList())
         for n in range(layers):
             fn = _Attention(dim, around) if n % 2 else _Windows(dim, WINDOW // 2 if n % 3 else 0)
-            self.transformer.layers.append(
-                nn.ModuleList([named(norm=nn.LayerNorm(dim), fn=fn), feed_forward(dim)])
-            )
+            self.transformer.layers.append(nn.ModuleList([named(norm=nn.LayerNorm(dim), fn=fn), feed_forward(dim)]))
         self.linear_depth_output, self.linear_ratio = nn.Linear(dim, 1), nn.Linear(dim, 1)
         self.linear_ratio_output = nn.Linear(columns, 1)
         start_as_a_room(self.linear_depth_output, self.linear_ratio_output)

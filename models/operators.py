@@ -5,6 +5,8 @@ into the ONNX function that defines the node.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,18 +34,14 @@ def read_taps(values: Tensor, pattern: Tensor, offsets: Tensor, scale: Tensor) -
     return F.grid_sample(widen(values), grid, align_corners=False)
 
 
-def _spherical_sample(
-    values: Tensor, pattern: Tensor, offsets: Tensor, scale: Tensor, weights: Tensor
-) -> Tensor:
+def _spherical_sample(values: Tensor, pattern: Tensor, offsets: Tensor, scale: Tensor, weights: Tensor) -> Tensor:
     # Nine slices, multiplied and added, fuse into one TensorRT kernel; a ReduceSum is far slower.
     taps = read_taps(values, pattern, offsets, scale).unbind(2)
     products = [tap * gain for tap, gain in zip(taps, widen(weights).split(1, dim=1))]
     return narrow(sum(products[1:], products[0]))
 
 
-def _stripe_attention(
-    q: Tensor, k: Tensor, v: Tensor, position: Tensor, gain: Tensor
-) -> tuple[Tensor, Tensor]:
+def _stripe_attention(q: Tensor, k: Tensor, v: Tensor, position: Tensor, gain: Tensor) -> tuple[Tensor, Tensor]:
     scores = torch.addcmul(widen(q @ k.transpose(-1, -2)), gain, position)  # [B, S, G, N, N]
     norm = torch.linalg.vector_norm(scores, dim=-1, keepdim=True).clamp(min=1e-12)
     # 1 - cos z is written 2 sin(z/2)^2, which does not cancel; the 2 joins the stripe's weight.
@@ -53,9 +51,7 @@ def _stripe_attention(
     return (narrow(sine * sine) @ v) * narrow(2 * weight), narrow(weight)
 
 
-def spherical_sample(
-    values: Tensor, pattern: Tensor, offsets: Tensor, scale: Tensor, weights: Tensor
-) -> Tensor:
+def spherical_sample(values: Tensor, pattern: Tensor, offsets: Tensor, scale: Tensor, weights: Tensor) -> Tensor:
     """The sum of `read_taps` under [N, 9, H*W] weights, as [N, D, H*W]."""
     inputs = values, pattern, offsets, scale, weights
     if not torch.onnx.is_in_onnx_export():
@@ -64,9 +60,7 @@ def spherical_sample(
     return emit("SphericalSample", inputs, [shape])[0]
 
 
-def stripe_attention(
-    q: Tensor, k: Tensor, v: Tensor, position: Tensor, gain: Tensor
-) -> tuple[Tensor, Tensor]:
+def stripe_attention(q: Tensor, k: Tensor, v: Tensor, position: Tensor, gain: Tensor) -> tuple[Tensor, Tensor]:
     """EGformer's attention inside each of S rows or columns.
 
     Args:
@@ -85,7 +79,7 @@ def stripe_attention(
 
 
 #: Operator name -> its maths, and each input's axes (a letter may take any size).
-DEFINITIONS = {
+DEFINITIONS: dict[str, tuple[Callable[..., Any], dict[str, tuple[int | str, ...]]]] = {
     "SphericalSample": (
         _spherical_sample,
         {

@@ -34,10 +34,7 @@ class PanoFormer(nn.Module):
         def phases(weight: Tensor, dim: int) -> list[Tensor]:
             before, centre, after = weight.unbind(dim)
             zero = torch.zeros_like(centre)
-            return [
-                torch.stack(taps, dim)
-                for taps in ([before, centre + after, zero], [zero, before + centre, after])
-            ]
+            return [torch.stack(taps, dim) for taps in ([before, centre + after, zero], [zero, before + centre, after])]
 
         filters = torch.cat([both for rows in phases(conv.weight, 2) for both in phases(rows, 3)])
         return F.pixel_shuffle(F.conv2d(channels_first(x), filters, conv.bias.repeat(4), padding=1), 2)

@@ -15,9 +15,7 @@ DOMAIN = "ai.panoexport"
 def emit(name: str, inputs: Sequence[Tensor], shapes: Sequence[Sequence[int]]) -> Sequence[Tensor]:
     """Put one of our ONNX operators in the graph that is being exported."""
     dtypes = [torch.float32] * len(shapes)
-    return torch.onnx.ops.symbolic_multi_out(
-        f"{DOMAIN}::{name}", inputs, dtypes=dtypes, shapes=shapes, version=1
-    )
+    return torch.onnx.ops.symbolic_multi_out(f"{DOMAIN}::{name}", inputs, dtypes=dtypes, shapes=shapes, version=1)
 
 
 def widen(x: Tensor) -> Tensor:

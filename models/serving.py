@@ -71,9 +71,7 @@ class Served(nn.Module):
             return x
         # Sums of products, as a matrix product may run in TF32 and move a ray by a tenth of a pixel.
         ahead, left, up = rotation[..., None, None].unbind(2)
-        return look_up(
-            x, (ahead * self.lon.cos() + left * self.lon.sin()) * self.lat.cos() + up * self.lat.sin()
-        )
+        return look_up(x, (ahead * self.lon.cos() + left * self.lon.sin()) * self.lat.cos() + up * self.lat.sin())
 
     def forward(self, image: Tensor, rotation: Tensor | None = None) -> tuple[Tensor, ...]:
         outputs = self.network(self.frames(image, rotation) * (1 / 255))
@@ -91,23 +89,15 @@ class TorchBackend(backends.Backend):
         if device.type == "cuda":
             self.device, self.device_name = str(device), torch.cuda.get_device_name(device)
 
-    def submit(
-        self, frames: Sequence[backends.Frame], rotations: Sequence[NDArray]
-    ) -> Callable[[], backends.Outputs]:
-        frames = [
-            frame.to_host() if isinstance(frame, backends.cuda.DeviceArray) else frame for frame in frames
-        ]
+    def submit(self, frames: Sequence[backends.Frame], rotations: Sequence[NDArray]) -> Callable[[], backends.Outputs]:
+        frames = [frame.to_host() if isinstance(frame, backends.cuda.DeviceArray) else frame for frame in frames]
         inputs = backends.host_inputs(self.card, frames, rotations)
-        self._inputs = on_device = {
-            name: torch.from_numpy(value).to(self._device) for name, value in inputs.items()
-        }
+        self._inputs = on_device = {name: torch.from_numpy(value).to(self._device) for name, value in inputs.items()}
 
         def result() -> backends.Outputs:
             with torch.no_grad():
                 values = self._served(**on_device)
-            return {
-                name: value[: len(frames)].cpu().numpy() for name, value in zip(self.card.outputs, values)
-            }
+            return {name: value[: len(frames)].cpu().numpy() for name, value in zip(self.card.outputs, values)}
 
         return result
 

@@ -72,17 +72,12 @@ class GraphStep(nn.Module):
         super().__init__()
         self.fc = nn.Linear(dim, NODES)
         self.ca_diag = named(
-            {
-                name: nn.Sequential(nn.Linear(dim, NODES, bias=False), nn.ReLU())
-                for name in ("avg_fc", "max_fc")
-            }
+            {name: nn.Sequential(nn.Linear(dim, NODES, bias=False), nn.ReLU()) for name in ("avg_fc", "max_fc")}
         )
         self.GCN = nn.Linear(dim, dim, bias=False)  # as trained, its weight is [inputs, outputs]
 
     def forward(self, x: Tensor) -> Tensor:
-        gate = self.ca_diag.avg_fc(x.mean(dim=1, keepdim=True)) + self.ca_diag.max_fc(
-            x.amax(dim=1, keepdim=True)
-        )
+        gate = self.ca_diag.avg_fc(x.mean(dim=1, keepdim=True)) + self.ca_diag.max_fc(x.amax(dim=1, keepdim=True))
         q = widen(self.fc(x))
         similarity = (q * widen(gate).sigmoid()) @ q.transpose(1, 2)
         scale = similarity.sigmoid().sum(dim=-1, keepdim=True).rsqrt()

@@ -53,9 +53,7 @@ _WIDE = {"height": 512, "dim": 1024}
 _RESNET50 = "timm/resnet50.tv_in1k"
 ARCHITECTURES = {
     "egformer": Architecture(EGformer, _AFFINE, "area", ("patch_embed.", "dec_stage5.")),
-    "dopnet": Architecture(
-        DOPNet, _LAYOUT, "area", ("dattn1.", "gnn."), _WIDE, imagenet="timm/resnet34.tv_in1k"
-    ),
+    "dopnet": Architecture(DOPNet, _LAYOUT, "area", ("dattn1.", "gnn."), _WIDE, imagenet="timm/resnet34.tv_in1k"),
     "panolite": Architecture(
         PanoLite,
         {"depth": meanings.CAMERA_HEIGHTS, **_LAYOUT},
@@ -89,12 +87,7 @@ ARCHITECTURES = {
         imagenet=_RESNET50,
     ),
     "horizonnet": Architecture(
-        HorizonNet,
-        _BOUNDARIES,
-        "pillow-bicubic",
-        ("bi_rnn.", "reduce_height_module."),
-        _WIDE,
-        imagenet=_RESNET50,
+        HorizonNet, _BOUNDARIES, "pillow-bicubic", ("bi_rnn.", "reduce_height_module."), _WIDE, imagenet=_RESNET50
     ),
 }
 

@@ -3,6 +3,7 @@
 from . import (
     backends,
     card,
+    checks,
     comparing,
     files,
     floor,
@@ -12,8 +13,11 @@ from . import (
     progress,
     resizing,
     sphere,
+    streaming,
+    timing,
+    video,
+    writers,
 )
-from . import checks, streaming, timing, video, writers
 from .card import Card
 from .engine import Engine
 from .errors import InputError, PanoexportError, first_line

@@ -57,9 +57,7 @@ class Difference:
         return ", ".join(parts)
 
 
-def measure(
-    tested: Outputs, reference: Outputs, alignment: str = "none"
-) -> tuple[float | None, float | None]:
+def measure(tested: Outputs, reference: Outputs, alignment: str = "none") -> tuple[float | None, float | None]:
     """One picture's (depth difference, layout IoU), from outputs without a batch axis."""
     depth = overlap = None
     if "depth" in reference:
@@ -69,9 +67,7 @@ def measure(
         depth = float(np.mean(error / np.abs(true).clip(min=0.1 * np.abs(true).mean() + 1e-12)))
     if "horizon" in reference or "bon" in reference:
         (a, a_ratio), (b, b_ratio) = read_horizon(tested), read_horizon(reference)
-        overlap = metrics.volume_iou(
-            (np.minimum(a, b) ** 2).sum(), (a @ a, b @ b), (1 + a_ratio, 1 + b_ratio)
-        )
+        overlap = metrics.volume_iou((np.minimum(a, b) ** 2).sum(), (a @ a, b @ b), (1 + a_ratio, 1 + b_ratio))
     return depth, overlap
 
 

@@ -12,14 +12,14 @@ from . import sphere
 from .errors import InputError
 
 #: Bends smaller than this share of the typical wall distance are noise.
-_TOLERANCE = 0.035
+_TOLERANCE = 0.06
 
 
 class _Wall(NamedTuple):
     """A line fitted to a run of floor points: its two ends, as [2, 2], and how many points it had."""
 
     ends: NDArray
-    count: int
+    points: int
 
     @property
     def vector(self) -> NDArray:
@@ -38,7 +38,7 @@ def _walls(points: NDArray, tolerance: float) -> list[_Wall]:
     kept = shapely.get_coordinates(shapely.simplify(shapely.linestrings(closed), tolerance, False))
     breaks = np.flatnonzero(np.isin(closed[:, 0] + 1j * closed[:, 1], kept[:, 0] + 1j * kept[:, 1]))
     walls = []
-    for start, stop in zip(breaks, breaks[1:]):  # noqa: RUF007
+    for start, stop in zip(breaks, breaks[1:]):
         ends = closed[[start, stop]]
         if stop - start > 4:  # the ends may belong to the neighbours, so they do not steer the line
             line = cv2.fitLine(closed[start + 1 : stop].astype(np.float32), cv2.DIST_L2, 0, 0.01, 0.01)
@@ -53,9 +53,7 @@ def _join(walls: list[_Wall], reach: float) -> NDArray:
     before, after = np.roll([wall.ends for wall in walls], 1, axis=0), np.array([wall.ends for wall in walls])
     met, u, v = (before[:, 1] + after[:, 0]) / 2, before[:, 1] - before[:, 0], after[:, 1] - after[:, 0]
     with np.errstate(divide="ignore", invalid="ignore"):
-        crossing = (
-            before[:, 1] + u * (sphere.cross(after[:, 0] - before[:, 1], v) / sphere.cross(u, v))[:, None]
-        )
+        crossing = before[:, 1] + u * (sphere.cross(after[:, 0] - before[:, 1], v) / sphere.cross(u, v))[:, None]
     return np.where((np.linalg.norm(crossing - met, axis=1) < reach)[:, None], crossing, met)
 
 
@@ -68,7 +66,7 @@ def _is_room(corners: NDArray) -> bool:
 
 def _free(points: NDArray, walls: list[_Wall], tolerance: float) -> NDArray:
     # A step of a column or two across a corner is the corner itself, not a wall.
-    solid = [wall for wall in walls if wall.count > 2 or np.linalg.norm(wall.vector) > 4 * tolerance]
+    solid = [wall for wall in walls if wall.points > 2 or np.linalg.norm(wall.vector) > 4 * tolerance]
     if len(solid) >= 3 and _is_room(corners := _join(solid, 4 * tolerance)):
         return corners
     return points  # one point per direction can never cross itself
@@ -77,7 +75,7 @@ def _free(points: NDArray, walls: list[_Wall], tolerance: float) -> NDArray:
 def _axes(walls: list[_Wall]) -> NDArray:
     """[2, 2] whose rows are the two perpendicular headings that most of the walls follow."""
     vectors = np.array([complex(*wall.vector) for wall in walls])
-    weights = np.abs(vectors) * [wall.count for wall in walls]
+    weights = np.abs(vectors) * [wall.points for wall in walls]
     angles = 4 * np.angle(vectors)  # a quarter turn makes no difference
     agree = np.cos(angles[:, None] - angles) > np.cos(np.radians(24))
     chosen = agree[(agree @ weights).argmax()]
@@ -109,16 +107,16 @@ def _grid_lines(walls: list[_Wall], axes: NDArray, tolerance: float) -> list[NDA
         extent, reach = np.abs(ends[1] - ends[0]), np.linalg.norm(ends, axis=1)
         square_on = extent.min() < 0.25 * extent.max()
         for axis in (0, 1):
-            if wall.count <= 3:  # a jump in depth: a hidden wall starts at its near end
+            if wall.points <= 3:  # a jump in depth: a hidden wall starts at its near end
                 votes[axis].append((ends[reach.argmin(), axis], 0.01))
             elif not square_on or axis == extent.argmin():
-                votes[axis].append((ends[:, axis].mean(), wall.count if square_on else 0.1))
+                votes[axis].append((ends[:, axis].mean(), wall.points if square_on else 0.1))
             # Past the outermost wall there must still be a line to close the grid.
             votes[axis] += [(end, 0.001) for end in ends[:, axis] if not square_on or axis != extent.argmin()]
     lines = []
     for each in votes:
         position, weight = np.array(sorted(each)).T
-        group = np.cumsum(np.diff(position, prepend=position[0]) > 2.5 * tolerance)
+        group = np.cumsum(np.diff(position, prepend=position[0]) > 1.5 * tolerance)
         lines.append(np.bincount(group, weight * position) / np.bincount(group, weight))
     return lines
 

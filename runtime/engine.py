@@ -48,9 +48,7 @@ class Engine:
         self, frames: list[Any], camera_height: float | None = ..., *, up: Up = ..., **options: Any
     ) -> list[Scene]: ...
     @overload
-    def __call__(
-        self, frames: Any, camera_height: float | None = ..., *, up: Up = ..., **options: Any
-    ) -> Scene: ...
+    def __call__(self, frames: Any, camera_height: float | None = ..., *, up: Up = ..., **options: Any) -> Scene: ...
     def __call__(  # type: ignore[misc]
         self,
         frames: Any,
@@ -81,12 +79,7 @@ class Engine:
         return {name: np.array([scene.outputs[name] for scene in scenes]) for name in self.card.outputs}
 
     def stream(
-        self,
-        frames: Iterable[Any],
-        camera_height: float | None = None,
-        *,
-        drop_stale: bool = False,
-        **options: Any,
+        self, frames: Iterable[Any], camera_height: float | None = None, *, drop_stale: bool = False, **options: Any
     ) -> Iterator[Scene]:
         """Scenes in order, while another thread draws and uploads the next frames.
 
@@ -99,15 +92,9 @@ class Engine:
         if drop_stale:
             newest = streaming.ahead(enumerate(map(_snapshot, frames)), depth=1, drop=True)
             return (scene for item in newest for finish in self._begin([item], request) for scene in finish())
-        return (
-            scene
-            for scenes in streaming.overlapped(self._begin(enumerate(frames), request))
-            for scene in scenes
-        )
+        return (scene for scenes in streaming.overlapped(self._begin(enumerate(frames), request)) for scene in scenes)
 
-    def _begin(
-        self, frames: Iterable[tuple[int, Any]], request: Request
-    ) -> Iterator[Callable[[], list[Scene]]]:
+    def _begin(self, frames: Iterable[tuple[int, Any]], request: Request) -> Iterator[Callable[[], list[Scene]]]:
         """Submit a batch each time this is advanced, and yield the function that finishes it."""
         # A batch waits for its last frame, by when a source may have reused the earlier ones' buffers.
         keep = _snapshot if self.card.batch > 1 else lambda frame: frame
@@ -115,9 +102,7 @@ class Engine:
         while batch := list(islice(prepared, self.card.batch)):
             yield self._submit(batch, request.camera_height)
 
-    def _submit(
-        self, batch: Sequence[tuple[int, Prepared]], height: float | None
-    ) -> Callable[[], list[Scene]]:
+    def _submit(self, batch: Sequence[tuple[int, Prepared]], height: float | None) -> Callable[[], list[Scene]]:
         result = self.backend.submit([item.frame for _, item in batch], [item.rotation for _, item in batch])
         facts = [(item.up, item.window, index) for index, item in batch]
 
@@ -134,11 +119,7 @@ class Engine:
     def _checked(self, outputs: Outputs) -> Outputs:
         for name, value in outputs.items():
             if not np.isfinite(value).all():
-                hint = (
-                    ""
-                    if self.card.precision == "fp32"
-                    else f"; {self.card.precision} may overflow, so try FP32"
-                )
+                hint = "" if self.card.precision == "fp32" else f"; {self.card.precision} may overflow, so try FP32"
                 raise PanoexportError(f"the network's `{name}` output holds NaN or infinity{hint}")
         return outputs
 

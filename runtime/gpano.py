@@ -56,9 +56,7 @@ def tags(xmp: bytes, path: Path) -> dict[str, str]:
     except (ElementTree.ParseError, ValueError) as error:
         raise InputError(f"{path} has GPano tags that cannot be read ({error})") from error
     pairs = (pair for node in root.iter() for pair in [(node.tag, node.text or ""), *node.attrib.items()])
-    return {
-        name.removeprefix(_NAMESPACE): text.strip() for name, text in pairs if name.startswith(_NAMESPACE)
-    }
+    return {name.removeprefix(_NAMESPACE): text.strip() for name, text in pairs if name.startswith(_NAMESPACE)}
 
 
 def _number(found: dict[str, str], name: str, path: Path) -> float:

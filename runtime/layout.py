@@ -53,9 +53,7 @@ class Layout:
         """[rows, 2 * rows] float32 distance along each ray to the empty room, in the camera's frame."""
         lat = sphere.latitudes(rows)[:, None]
         to_flat = (self.height * (lat > 0) - self.camera_height) / np.sin(lat)
-        depth = np.minimum(to_flat, sphere.wall_distances(self.corners, 2 * rows) / np.cos(lat)).astype(
-            np.float32
-        )
+        depth = np.minimum(to_flat, sphere.wall_distances(self.corners, 2 * rows) / np.cos(lat)).astype(np.float32)
         return depth if self.rotation[2, 2] == 1 else sphere.rotate_depth(depth, self.rotation.T)
 
 

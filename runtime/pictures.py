@@ -138,9 +138,7 @@ def _read_header(path: Path) -> tuple[dict[str, str], bool]:
         except Image.DecompressionBombError:
             raise InputError(f"{path} is larger than the limit of {MAX_WIDTH}x{MAX_HEIGHT}") from None
         except (OSError, ValueError) as error:
-            reason = (
-                "unknown format" if isinstance(error, Image.UnidentifiedImageError) else first_line(error)
-            )
+            reason = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else first_line(error)
             raise InputError(f"{path} is not a picture that can be read ({reason})") from error
         _check_limit(image.size, path)
         return gpano.tags(image.info.get("xmp", b""), path), False

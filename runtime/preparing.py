@@ -38,9 +38,7 @@ class Request:
         if height is not None and not (
             isinstance(height, int | float | np.number) and _LOWEST_M <= height <= _HIGHEST_M
         ):
-            raise InputError(
-                f"the camera's height must be {_LOWEST_M} to {_HIGHEST_M} metres; got {height!r}"
-            )
+            raise InputError(f"the camera's height must be {_LOWEST_M} to {_HIGHEST_M} metres; got {height!r}")
 
 
 class Prepared(NamedTuple):
@@ -67,9 +65,7 @@ def prepare(source: Any, card: Card, request: Request, device: str = "cpu") -> P
     if DeviceArray.holds(picture.pixels):
         array = DeviceArray(picture.pixels)
         check_frame(array.shape, array.dtype)
-        as_it_is = (
-            array.contiguous and array.shape[1::-1] == card.graph_size and device == f"cuda:{array.index}"
-        )
+        as_it_is = array.contiguous and array.shape[1::-1] == card.graph_size and device == f"cuda:{array.index}"
         if as_it_is and not (estimate or picture.bgr or picture.window or request.fov):
             unit = sphere.UP if up is None else sphere.unit_up(up)
             if card.level or unit[2] == 1:

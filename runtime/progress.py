@@ -30,9 +30,7 @@ def bars(show: bool = True) -> "Progress":
     )
 
 
-def track(
-    items: Iterable[T], label: str, total: int | None = None, done: int = 0, show: bool = True
-) -> Iterator[T]:
+def track(items: Iterable[T], label: str, total: int | None = None, done: int = 0, show: bool = True) -> Iterator[T]:
     with bars(show) as display:
         yield from display.track(items, total, completed=done, description=label)
 

@@ -12,9 +12,7 @@ Size = tuple[int, int]
 FILTERS: dict[str, Callable[[NDArray, Size], NDArray]] = {
     "area": lambda pixels, size: cv2.resize(pixels, size, interpolation=cv2.INTER_AREA),
     "opencv-bicubic": lambda pixels, size: cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC),
-    "pillow-bicubic": lambda pixels, size: np.array(
-        Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC)
-    ),
+    "pillow-bicubic": lambda pixels, size: np.array(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC)),
 }
 
 

@@ -80,9 +80,7 @@ class Scene:
 
     def require_metres(self, purpose: str) -> None:
         if not self.metric:
-            cause = (
-                "give the camera's height" if self.camera_height is None else "no floor was found to scale by"
-            )
+            cause = "give the camera's height" if self.camera_height is None else "no floor was found to scale by"
             raise InputError(f"{purpose} needs metres: {cause}")
 
     @cached_property
@@ -107,9 +105,7 @@ class Scene:
 
         None for a depth network, and for a picture that does not see the horizon all the way round.
         """
-        if not self.card.has_layout or (
-            self._seen is not None and not self._seen[len(self._seen) // 2].all()
-        ):
+        if not self.card.has_layout or (self._seen is not None and not self._seen[len(self._seen) // 2].all()):
             return None
         (horizon, ratio), scale = read_horizon(self.outputs), self.camera_height or 1.0
         return Layout(fit_corners(horizon, shape) * scale, (1 + ratio) * scale, scale, self._rotation.copy())
@@ -122,9 +118,7 @@ class Scene:
         if self.layout is None:
             raise InputError("a layout network needs a picture that sees the horizon all the way round")
         room = self.layout.depth(self.card.input_size[1])
-        return (
-            room if self._window is None else np.where(self._window.mask(self.card.input_size), room, np.nan)
-        )
+        return room if self._window is None else np.where(self._window.mask(self.card.input_size), room, np.nan)
 
     def points(self) -> NDArray:
         """[N, 3] float32 in the camera's frame: one for each finite value of `surface`, in row order."""
@@ -133,11 +127,7 @@ class Scene:
         return points if known.all() else points[known]
 
     def laser_scan(
-        self,
-        beams: int = 360,
-        band: tuple[float, float] | None = None,
-        range_min: float = 0.05,
-        range_max: float = 30,
+        self, beams: int = 360, band: tuple[float, float] | None = None, range_min: float = 0.05, range_max: float = 30
     ) -> LaserScan:
         """The nearest obstacle in each direction, in the level frame.
 

@@ -61,9 +61,7 @@ def to_angles(column: NDArray, row: NDArray, height: int) -> tuple[NDArray, NDAr
 def _reader(directions: NDArray, height: int) -> Callable[[NDArray, int], NDArray]:
     column, row = to_pixels(directions, height)
     np.clip(row, 0, height - 1, out=row)
-    return lambda picture, mode: cv2.remap(
-        np.ascontiguousarray(picture), column, row, mode, borderMode=cv2.BORDER_WRAP
-    )
+    return lambda picture, mode: cv2.remap(np.ascontiguousarray(picture), column, row, mode, borderMode=cv2.BORDER_WRAP)
 
 
 def _turned_rays(height: int, rotation: NDArray) -> NDArray:

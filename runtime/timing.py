@@ -61,7 +61,5 @@ def measure(engine: Engine, frame: NDArray, runs: int | None = None) -> dict[str
         "preprocess_ms": median(lambda: [prepare(each, card, Request()) for each in frames]),
         "transfer_ms": max(0.0, whole - network),
         "network_ms": network,
-        "postprocess_ms": median(
-            lambda: [((scene := Scene(card, outputs)).depth, scene.layout) for _ in frames]
-        ),
+        "postprocess_ms": median(lambda: [((scene := Scene(card, outputs)).depth, scene.layout) for _ in frames]),
     }

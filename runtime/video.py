@@ -21,9 +21,7 @@ class Video:
         self.live = isinstance(source, int)
         self.name = f"camera {source}" if isinstance(source, int) else str(source)
         # An absolute path, so that FFmpeg cannot take a name for a protocol.
-        self._capture = cv2.VideoCapture(
-            source if isinstance(source, int) else str(files.existing(source).resolve())
-        )
+        self._capture = cv2.VideoCapture(source if isinstance(source, int) else str(files.existing(source).resolve()))
         if not self._capture.isOpened():
             raise InputError(f"{self.name} cannot be opened as video")
         self.fps = rate if (rate := self._capture.get(cv2.CAP_PROP_FPS)) > 0 else 30.0
@@ -50,9 +48,7 @@ def recording(path: Path, fps: float) -> Iterator[Callable[[NDArray], None]]:
 
         def append(rgb: NDArray) -> None:
             codec = cv2.VideoWriter.fourcc(*"mp4v")
-            if not writer.isOpened() and not writer.open(
-                str(scratch.resolve()), codec, fps, rgb.shape[1::-1]
-            ):
+            if not writer.isOpened() and not writer.open(str(scratch.resolve()), codec, fps, rgb.shape[1::-1]):
                 raise PanoexportError(f"OpenCV cannot write {path}")
             writer.write(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
 

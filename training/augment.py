@@ -30,9 +30,7 @@ def move(batch: Batch, rng: Generator, stretch: float = 1, chance: float = 1) ->
         matrices.append(scale @ turn @ np.diag([1, rng.choice([-1, 1]), 1]))
     image, depth = warp(batch.image, batch.depth, batch.image.new_tensor(np.stack(matrices)), height)
     corners = [
-        None
-        if plan is None
-        else (plan @ np.linalg.inv(matrix[:2, :2]).T)[:: int(np.sign(np.linalg.det(matrix)))]
+        None if plan is None else (plan @ np.linalg.inv(matrix[:2, :2]).T)[:: int(np.sign(np.linalg.det(matrix)))]
         for plan, matrix in zip(batch.corners, matrices)
     ]
     return replace(batch, image=image, depth=depth, corners=corners)

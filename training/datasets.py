@@ -31,9 +31,7 @@ def grouped(pairs: Iterable[tuple[str, Entry]]) -> Splits | None:
 
 def hold_out(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     """Nine tenths to train on and a tenth to validate on, chosen by name. A lone picture serves as both."""
-    ranked = sorted(
-        entries, key=lambda entry: zlib.crc32(f"{entry.image.parent.name}/{entry.image.name}".encode())
-    )
+    ranked = sorted(entries, key=lambda entry: zlib.crc32(f"{entry.image.parent.name}/{entry.image.name}".encode()))
     count = max(1, len(ranked) // 10)
     return ranked[count:] or ranked, ranked[:count]
 
@@ -42,14 +40,10 @@ def structured3d(root: Path) -> Splits | None:
     def describe(image: Path) -> tuple[str, Entry]:
         scene = int(image.parents[4].name.removeprefix("scene_"))
         depth, layout = image.with_name("depth.png"), image.parents[1] / "layout.txt"
-        entry = Entry(
-            image, DepthFile(depth) if depth.exists() else None, layout if layout.exists() else None
-        )
+        entry = Entry(image, DepthFile(depth) if depth.exists() else None, layout if layout.exists() else None)
         return "train" if scene < 3000 else "val" if scene < 3250 else "test", entry
 
-    return grouped(
-        map(describe, sorted(root.glob("scene_[0-9]*/2D_rendering/*/panorama/full/rgb_rawlight.png")))
-    )
+    return grouped(map(describe, sorted(root.glob("scene_[0-9]*/2D_rendering/*/panorama/full/rgb_rawlight.png"))))
 
 
 def pano3d(root: Path) -> Splits | None:
@@ -94,9 +88,7 @@ def matterport_layout(root: Path) -> Splits | None:
         if (path := root / "split" / f"{split}.txt").exists():
             with blaming(path):
                 names = ["_".join(line.split()) for line in labels.text(path).splitlines() if line.strip()]
-            listed += [
-                (split, Entry(root / "image" / f"{n}.png", room=root / "label" / f"{n}.json")) for n in names
-            ]
+            listed += [(split, Entry(root / "image" / f"{n}.png", room=root / "label" / f"{n}.json")) for n in names]
     return grouped(listed)
 
 
@@ -118,14 +110,10 @@ def zind(root: Path) -> Splits | None:
         return None
     with blaming(shapes):
         simple = {
-            (key.split("_")[0], key.split("_")[-1])
-            for key, yes in json.loads(labels.text(shapes)).items()
-            if yes
+            (key.split("_")[0], key.split("_")[-1]) for key, yes in json.loads(labels.text(shapes)).items() if yes
         }
     with blaming(partition):
-        houses = [
-            (split, house) for split, names in json.loads(labels.text(partition)).items() for house in names
-        ]
+        houses = [(split, house) for split, names in json.loads(labels.text(partition)).items() for house in names]
     listed = []
     for split, house in houses:
         if (path := root / house / "zind_data.json").exists():

@@ -51,9 +51,7 @@ class Entry:
         room, depth, height = self.room if card.has_layout else None, None, self.camera_height
         if isinstance(room, Path):
             with blaming(room):
-                room = (
-                    labels.json_file(room)[0] if room.suffix.lower() == ".json" else labels.corner_file(room)
-                )
+                room = labels.json_file(room)[0] if room.suffix.lower() == ".json" else labels.corner_file(room)
         if self.depth and "depth" in card.outputs:
             with blaming(self.depth.path):
                 depth = self.depth.read(card.input_size)
@@ -64,6 +62,7 @@ class Entry:
             str(self.image),
             torch.from_numpy(image).permute(2, 0, 1),
             None if depth is None else torch.from_numpy(depth)[None],
-            *(room or (None, np.nan)),
-            camera_height=height or np.nan,
+            room.corners if room else None,
+            room.ratio if room else np.nan,
+            height or np.nan,
         )

@@ -31,7 +31,7 @@ def predictions(
 
 def score(sample: Sample, scene: Scene, align: str, shape: str = "free") -> dict[str, float]:
     """The metrics that the sample's labels allow."""
-    scores = {}
+    scores: dict[str, float] = {}
     if sample.depth is not None and "depth" in scene.outputs:
         true = sample.depth[0].cpu().numpy()
         depth = cv2.resize(scene.outputs["depth"][0], true.shape[::-1], interpolation=cv2.INTER_LINEAR)
@@ -61,9 +61,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """The papers' metrics, with the alignment that was used and how many pictures each kind rests on."""
     align = align or checks.usual_alignment(engine.card)
-    pairs = progress.track(
-        predictions(engine, entries, _LABEL_SIZE, torch.device("cpu")), "Scoring", len(entries)
-    )
+    pairs = progress.track(predictions(engine, entries, _LABEL_SIZE, torch.device("cpu")), "Scoring", len(entries))
     scores = [score(sample, scene, align, shape) for sample, scene in pairs]
     report: dict[str, Any] = {"architecture": engine.card.architecture, "pictures": len(scores)}
     if "depth" in engine.card.outputs:

@@ -42,11 +42,7 @@ def feed(
     keep = sum(isinstance(entry, int) for entry in entries) * width * height * 7 < _CACHE_BYTES
     rendered: dict[int, Sample] = {}
     loader = DataLoader(
-        _Loader(entries, card),
-        batch_sampler=batches,
-        num_workers=workers,
-        collate_fn=list,
-        generator=torch.Generator(),
+        _Loader(entries, card), batch_sampler=batches, num_workers=workers, collate_fn=list, generator=torch.Generator()
     )
     # A GPU wants many rooms at once; a CPU is quickest when one room fits its cache.
     group = 1 if device.type == "cpu" else max(1, 2**22 // (width * height))

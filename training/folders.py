@@ -41,19 +41,11 @@ def _entry(image: Path, known: dict[str, Path]) -> Entry:
 
 def plain(root: Path) -> Splits | None:
     known = {str(path).lower(): path for path in root.rglob("*")}
-    entries = [
-        _entry(path, known)
-        for path in pictures.find_pictures(root)
-        if not _NOT_A_PHOTOGRAPH.search(path.name)
-    ]
+    entries = [_entry(path, known) for path in pictures.find_pictures(root) if not _NOT_A_PHOTOGRAPH.search(path.name)]
     labelled = [entry for entry in entries if entry.depth or entry.room]
     if labelled and (bare := [entry.image for entry in entries if not (entry.depth or entry.room)]):
-        log.warning(
-            "%d pictures in %s have no label and are left out, such as %s", len(bare), root, bare[0].name
-        )
-    return grouped(
-        (SPLIT_FOLDERS.get(entry.image.relative_to(root).parts[0], UNSPLIT), entry) for entry in labelled
-    )
+        log.warning("%d pictures in %s have no label and are left out, such as %s", len(bare), root, bare[0].name)
+    return grouped((SPLIT_FOLDERS.get(entry.image.relative_to(root).parts[0], UNSPLIT), entry) for entry in labelled)
 
 
 def write_rooms(folder: Path, seeds: range, height: int, tilt_deg: float = 0, device: str = "auto") -> None:
@@ -63,9 +55,7 @@ def write_rooms(folder: Path, seeds: range, height: int, tilt_deg: float = 0, de
     card = Card("renderer", (2 * height, height), "area", {}, "")
     groups = (list(range(n, min(n + 8, len(seeds)))) for n in range(0, len(seeds), 8))
     samples = (
-        one
-        for some in feed(seeds, groups, card, models.choose_device(device), tilt_deg=tilt_deg)
-        for one in some
+        one for some in feed(seeds, groups, card, models.choose_device(device), tilt_deg=tilt_deg) for one in some
     )
     for sample in progress.track(samples, "Rendering", len(seeds)):
         assert sample.depth is not None and sample.corners is not None

@@ -54,15 +54,11 @@ def corner_file(path: Path) -> Room:
         if not (-1 <= x <= 2 * _CORNER_ROWS and -1 <= y <= _CORNER_ROWS):
             raise ValueError(f"line {number} is outside the 1024x512 that corners are measured in")
     if len(rows) < 6 or len(rows) % 2:
-        raise ValueError(
-            f"it has {len(rows)} points; each of three or more corners needs a ceiling and a floor point"
-        )
+        raise ValueError(f"it has {len(rows)} points; each of three or more corners needs a ceiling and a floor point")
     column, row = np.array([words for _, words in rows], np.float64).reshape(-1, 2, 2).transpose(2, 1, 0)
     (_, lon), (ceiling, floor) = sphere.to_angles(column, row, _CORNER_ROWS)
     if (ceiling <= 0).any() or (floor >= 0).any():
-        raise ValueError(
-            "each corner needs its ceiling point above the horizon first, then its floor point below it"
-        )
+        raise ValueError("each corner needs its ceiling point above the horizon first, then its floor point below it")
     reach = 1 / np.tan(-floor)
     ratios = np.sort(reach * np.tan(ceiling))
     quarter = len(ratios) // 4
@@ -74,9 +70,7 @@ def json_file(path: Path) -> tuple[Room | None, float | None]:
     document = json.loads(text(path))
     if "layoutPoints" in document:  # its unit is whatever the annotator typed
         height, points = document["cameraHeight"], document["layoutPoints"]["points"]
-        right, _, back = np.array(
-            [points[wall["pointsIdx"][0]]["xyz"] for wall in document["layoutWalls"]["walls"]]
-        ).T
+        right, _, back = np.array([points[wall["pointsIdx"][0]]["xyz"] for wall in document["layoutWalls"]["walls"]]).T
         return room(np.stack([-back, -right], axis=1) / height, document["layoutHeight"] / height - 1), None
     height, layout = document.get("camera_height"), document.get("layout")
     if height is not None and not 0 < height < np.inf:
@@ -87,9 +81,7 @@ def json_file(path: Path) -> tuple[Room | None, float | None]:
 
 def zind_room(pano: dict[str, Any]) -> Room:
     height = pano["camera_height"]
-    return room(
-        np.array(pano["layout_raw"]["vertices"])[:, ::-1] / height, pano["ceiling_height"] / height - 1
-    )
+    return room(np.array(pano["layout_raw"]["vertices"])[:, ::-1] / height, pano["ceiling_height"] / height - 1)
 
 
 @dataclass(frozen=True)

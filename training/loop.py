@@ -71,9 +71,7 @@ class Trainer:
             self.optimiser.load_state_dict(state["optimiser"])
             self.scaler.load_state_dict(state["scaler"])
             self.step, self.best = state["step"], state["best"]
-        self.forward = (
-            nn.parallel.DistributedDataParallel(network) if distributed.is_initialized() else network
-        )
+        self.forward = nn.parallel.DistributedDataParallel(network) if distributed.is_initialized() else network
 
     def learn(self, batch: Batch, done: float) -> dict[str, torch.Tensor]:
         """Take one step, `done` of the way through the run, and return the loss's terms."""
@@ -100,9 +98,7 @@ class Trainer:
 
     def save(self, path: Path) -> None:
         if not all(parameter.isfinite().all() for parameter in self.model.network.parameters()):
-            raise PanoexportError(
-                f"training diverged by step {self.step}; start a new run with a lower --rate"
-            )
+            raise PanoexportError(f"training diverged by step {self.step}; start a new run with a lower --rate")
         state = {"optimiser": self.optimiser.state_dict(), "scaler": self.scaler.state_dict()}
         models.save(self.model, path, training={**state, "step": self.step, "best": self.best})
 
@@ -134,9 +130,7 @@ def train(settings: Settings, folder: Path, device_name: str = "auto", workers: 
         if rank == 0:
             stack.enter_context(claim(folder, settings, processes))
         trainer = Trainer(settings, folder, device, rank)
-        steps = settings.steps or (
-            _ENDLESS_STEPS if ENDLESS in settings.data and not settings.epochs else None
-        )
+        steps = settings.steps or (_ENDLESS_STEPS if ENDLESS in settings.data and not settings.epochs else None)
         batch, epochs = settings.batch or recipe.batch, settings.epochs or recipe.epochs
         schedule = Schedule.plan(len(entries), early, batch, processes, settings.seed, epochs, steps)
         every = settings.validate_every or min(max(len(entries) // (batch * processes), 100), 2000)
@@ -145,9 +139,7 @@ def train(settings: Settings, folder: Path, device_name: str = "auto", workers: 
         if workers is None:
             workers = 0 if device.type == "cpu" else min(8, os.cpu_count() or 1)
 
-        batches = feed(
-            entries, schedule.indices(trainer.step, rank), trainer.model.card(), device, workers, _TILT_DEG
-        )
+        batches = feed(entries, schedule.indices(trainer.step, rank), trainer.model.card(), device, workers, _TILT_DEG)
         board = stack.enter_context(SummaryWriter(folder, purge_step=trainer.step + 1)) if rank == 0 else None
         saved = time.monotonic()
         for samples in progress.track(batches, "Training", schedule.steps, trainer.step, show=rank == 0):

@@ -26,10 +26,7 @@ def _edges(errors: Tensor) -> Tensor:
 
 def _horizons(batch: Batch, width: int) -> Tensor:
     """[B, width] true wall distances; NaN for a sample with no layout."""
-    rows = [
-        np.full(width, np.nan) if plan is None else sphere.wall_distances(plan, width)
-        for plan in batch.corners
-    ]
+    rows = [np.full(width, np.nan) if plan is None else sphere.wall_distances(plan, width) for plan in batch.corners]
     return batch.image.new_tensor(np.stack(rows))
 
 
@@ -60,9 +57,7 @@ def berhu(outputs: Terms, batch: Batch) -> Terms:
     def penalty(errors: Tensor, known: Tensor) -> Tensor:
         size = errors.abs() * known
         knee = (0.2 * size.detach().max()).clamp(min=1e-6)
-        return torch.where(size <= knee, size, (size**2 + knee**2) / (2 * knee)).sum() / known.sum().clamp(
-            min=1
-        )
+        return torch.where(size <= knee, size, (size**2 + knee**2) / (2 * knee)).sum() / known.sum().clamp(min=1)
 
     predicted, known, target = outputs["depth"], ~batch.depth.isnan(), batch.depth.nan_to_num()
     sobel = predicted.new_tensor([[1, 0, -1], [2, 0, -2], [1, 0, -1]])

@@ -52,15 +52,7 @@ class Recipe:
 
 
 _SIGMOID_DEPTH = Recipe(
-    losses.scale_and_shift,
-    augment.move,
-    5e-5,
-    1,
-    70,
-    (0.5, 0.999),
-    0.01,
-    _two_stages,
-    first_source="Structured3D",
+    losses.scale_and_shift, augment.move, 5e-5, 1, 70, (0.5, 0.999), 0.01, _two_stages, first_source="Structured3D"
 )
 RECIPES = {
     "egformer": _SIGMOID_DEPTH,

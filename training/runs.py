@@ -50,9 +50,7 @@ def claim(folder: Path, settings: Settings, processes: int) -> Iterator[None]:
     with lock:
         if any((folder / name).exists() for name in (LAST, BEST)):
             found = json.loads(record.read_bytes()) if record.exists() else {}
-            if changed := [
-                f"{key} was {found.get(key)}" for key, value in wanted.items() if found.get(key) != value
-            ]:
+            if changed := [f"{key} was {found.get(key)}" for key, value in wanted.items() if found.get(key) != value]:
                 raise InputError(
                     f"{folder} holds another run ({'; '.join(changed[:3])}): "
                     "repeat its command to resume it, or choose a new folder"

@@ -43,7 +43,4 @@ class Schedule:
         for step in range(start, self.steps):
             count = self.early if step < self.switch else self.count
             first = (step * self.processes + rank) * self.batch
-            yield [
-                int(_shuffled(self.seed, count, n // count)[n % count])
-                for n in range(first, first + self.batch)
-            ]
+            yield [int(_shuffled(self.seed, count, n // count)[n % count]) for n in range(first, first + self.batch)]

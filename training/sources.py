@@ -14,20 +14,14 @@ log = logging.getLogger("panoexport")
 
 ENDLESS = "synthetic"
 #: The seeds of each split of the synthetic rooms. They never overlap.
-_SEEDS = {
-    "val": range(800_000, 800_064),
-    "test": range(900_000, 900_200),
-    "train": range(1_000_000, 3_000_000),
-}
+_SEEDS = {"val": range(800_000, 800_064), "test": range(900_000, 900_200), "train": range(1_000_000, 3_000_000)}
 Splits = datasets.Splits
 
 
 def recognise(folder: Path) -> tuple[str, Splits]:
     """Which dataset a folder holds, and its entries."""
     if not folder.is_dir():
-        raise InputError(
-            f"{folder}: no such folder; --data takes a dataset's folder, `synthetic` or `synthetic:N`"
-        )
+        raise InputError(f"{folder}: no such folder; --data takes a dataset's folder, `synthetic` or `synthetic:N`")
     inside = [path for path in folder.iterdir() if path.is_dir()]
     for root in [folder, *inside] if len(inside) == 1 else [folder]:  # an archive often adds one level
         for name, reader in datasets.READERS.items():
@@ -77,11 +71,7 @@ def entries_for(
         splits = {
             part: usable
             for part, entries in splits.items()
-            if (
-                usable := [
-                    each for each in entries if (wants_depth and each.depth) or (wants_layout and each.room)
-                ]
-            )
+            if (usable := [each for each in entries if (wants_depth and each.depth) or (wants_layout and each.room)])
         }
         if not splits:
             raise InputError(f"{source} ({name}) has no {'depth' if wants_depth else 'layout'} labels")

@@ -33,9 +33,7 @@ def starting_model(arch: str, options: dict[str, int], init: str, convolutions_o
         }
         state = {**own, **{key: state[key] for key in own if key.rpartition(".")[0] in outside_blocks}}
     if {key: value.shape for key, value in state.items()} != {key: value.shape for key, value in own.items()}:
-        raise InputError(
-            f"{init} was built with {trained.options}, and its weights do not fit {model.options}"
-        )
+        raise InputError(f"{init} was built with {trained.options}, and its weights do not fit {model.options}")
     model.network.load_state_dict(state)
     return model
 
@@ -51,6 +49,4 @@ def _load_backbone(model: models.Model) -> None:
             f"could not fetch {repository} from Hugging Face ({first_line(error)}); try again, or --init scratch"
         ) from error
     encoder = next(module for name, module in model.network.named_modules() if name.endswith("encoder"))
-    encoder.load_state_dict(
-        {key: weights[re.sub(r"(conv\d)\.1", r"\1", key)] for key in encoder.state_dict()}
-    )
+    encoder.load_state_dict({key: weights[re.sub(r"(conv\d)\.1", r"\1", key)] for key in encoder.state_dict()})

@@ -19,22 +19,15 @@ def validate(
 ) -> float:
     """The error that decides which checkpoint is best: AbsRel plus the 3D IoU that is missing."""
     card, scores = model.card(), []
-    engine, some = (
-        Engine(models.TorchBackend(model.network, card, device)),
-        entries[:: -(-len(entries) // _MOST)],
-    )
+    engine, some = (Engine(models.TorchBackend(model.network, card, device)), entries[:: -(-len(entries) // _MOST)])
     for n, (sample, scene) in enumerate(evaluation.predictions(engine, some, card.input_size, device)):
         scores.append(evaluation.score(sample, scene, checks.usual_alignment(card)))
         if n < _PICTURES:
             subject = writers.Subject(scene, Picture(sample.image.permute(1, 2, 0).cpu().numpy()))
-            board.add_image(
-                f"validation/{n}", writers.preview.draw(subject)[::2, ::2], step, dataformats="HWC"
-            )
+            board.add_image(f"validation/{n}", writers.preview.draw(subject)[::2, ::2], step, dataformats="HWC")
     means = evaluation.means(scores)
     for name, value in means.items():
         board.add_scalar(f"validation/{name}", value, step)
-    shown = ", ".join(
-        f"{name} {means[name]:.4f}" for name in ("abs_rel", "iou_2d", "iou_3d") if name in means
-    )
+    shown = ", ".join(f"{name} {means[name]:.4f}" for name in ("abs_rel", "iou_2d", "iou_3d") if name in means)
     progress.log.info("Step %d: %s", step, shown)
     return means.get("abs_rel", 0) + 1 - means.get("iou_3d", 1)

@@ -29,9 +29,7 @@ def warp(image: Tensor, depth: Tensor, matrices: Tensor, depth_height: int) -> t
         return layers.look_up(maps, source, mode), source
 
     nearest, source = read(depth, depth_height, "nearest")
-    return read(image, image.shape[2], "bilinear")[0], nearest / source.square().sum(
-        dim=1, keepdim=True
-    ).sqrt()
+    return read(image, image.shape[2], "bilinear")[0], nearest / source.square().sum(dim=1, keepdim=True).sqrt()
 
 
 def soften(maps: Tensor, radius: int) -> Tensor:

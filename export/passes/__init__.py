@@ -4,6 +4,7 @@ from .flatten import flatten
 from .fold import simplify
 from .half import ToHalf
 from .marks import NARROW, LowerMarks
+from .naming import name_by_module
 from .storage import pack, unpack
 
-__all__ = ["NARROW", "LowerMarks", "ToHalf", "flatten", "pack", "simplify", "unpack"]
+__all__ = ["NARROW", "LowerMarks", "ToHalf", "flatten", "name_by_module", "pack", "simplify", "unpack"]

@@ -24,18 +24,10 @@ def _keeps_size(node: ir.Node) -> bool:
 
 def simplify(model: ir.Model) -> None:
     optimizer.fold_constants(
-        model,
-        onnx_shape_inference=True,
-        input_size_limit=2**31,
-        output_size_limit=2**31,
-        should_fold=_keeps_size,
+        model, onnx_shape_inference=True, input_size_limit=2**31, output_size_limit=2**31, should_fold=_keeps_size
     )
     common.RemoveUnusedNodesPass()(model)
-    fusions = [
-        rules.fuse_batchnorm_into_conv_rule,
-        rules.reshape_reshape_rule,
-        rules.transpose_transpose_rule,
-    ]
+    fusions = [rules.fuse_batchnorm_into_conv_rule, rules.reshape_reshape_rule, rules.transpose_transpose_rule]
     rewriter.rewrite(model, [*fusions, rules.no_op_transpose_rule, rules.collapse_slice_rule])
     tidy = ir.passes.Sequential(
         common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
@@ -43,7 +35,5 @@ def simplify(model: ir.Model) -> None:
         common.IdentityEliminationPass(),
         common.CommonSubexpressionEliminationPass(),
         common.RemoveUnusedNodesPass(),
-        common.ClearMetadataAndDocStringPass(),  # stack traces, with the exporting machine's paths
-        common.NameFixPass(),
     )
     tidy(model)

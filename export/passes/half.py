@@ -46,9 +46,7 @@ class ToHalf(ir.passes.InPlacePass):
 def _halved(value: ir.Value, user: ir.Node, graph: ir.Graph) -> ir.Value:
     result = ir.Value(name=f"{value.name}.fp16", type=ir.TensorType(HALF), shape=value.shape)
     if value.const_value is None:
-        graph.insert_before(
-            user, ir.node("Cast", [value], {"to": HALF}, outputs=[result], name=f"{result.name}.cast")
-        )
+        graph.insert_before(user, ir.node("Cast", [value], {"to": HALF}, outputs=[result], name=f"{result.name}.cast"))
         return result
     weights = value.const_value.numpy()
     if np.abs(weights).max(initial=0) > np.finfo(np.float16).max:

@@ -14,17 +14,11 @@ def pack(model: ir.Model) -> None:
         assert value.const_value is not None
         if value.dtype == ir.DataType.FLOAT and value.const_value.size >= 8192:
             name = _PACKED + str(value.name)
-            stored = ir.val(
-                name, const_value=ir.tensor(value.const_value.numpy().astype(np.float16), name=name)
-            )
+            stored = ir.val(name, const_value=ir.tensor(value.const_value.numpy().astype(np.float16), name=name))
             stored.type, stored.shape = ir.TensorType(ir.DataType.FLOAT16), value.shape
             _swap(graph, value, stored)
             cast = ir.node("Cast", [stored], {"to": ir.DataType.FLOAT}, name=name)
-            cast.outputs[0].name, cast.outputs[0].type, cast.outputs[0].shape = (
-                value.name,
-                value.type,
-                value.shape,
-            )
+            cast.outputs[0].name, cast.outputs[0].type, cast.outputs[0].shape = (value.name, value.type, value.shape)
             value.replace_all_uses_with(cast.outputs[0])
             graph.insert_before(graph[0], cast)
 

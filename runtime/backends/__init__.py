@@ -10,17 +10,7 @@ from ..errors import InputError, PanoexportError
 from . import cuda, trt
 from .base import Backend, Frame, Outputs, host_inputs
 
-__all__ = [
-    "Backend",
-    "Frame",
-    "Outputs",
-    "cuda",
-    "gpu_index",
-    "host_inputs",
-    "open_backend",
-    "open_onnx",
-    "trt",
-]
+__all__ = ["Backend", "Frame", "Outputs", "cuda", "gpu_index", "host_inputs", "open_backend", "open_onnx", "trt"]
 
 log = logging.getLogger("panoexport")
 

@@ -37,6 +37,7 @@ def call(name: str, *arguments: Any) -> Any:
     return results[0] if results else None
 
 
+@cache
 def gpu_count() -> int:
     try:
         return call("cuDeviceGetCount")
@@ -64,11 +65,7 @@ class Gpu:
         self.context = call("cuDevicePrimaryCtxRetain", device)
         attributes = driver().CUdevice_attribute
         major, minor = (
-            call(
-                "cuDeviceGetAttribute",
-                getattr(attributes, f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}"),
-                device,
-            )
+            call("cuDeviceGetAttribute", getattr(attributes, f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}"), device)
             for part in ("MAJOR", "MINOR")
         )
         name = call("cuDeviceGetName", 128, device).split(b"\0")[0].decode().strip()

@@ -75,21 +75,15 @@ class GpuBackend(Backend):
         self.inputs = [name for name in shapes if name not in self.card.outputs]
 
         def on_device() -> dict[str, int]:
-            addresses = {
-                name: int(self._own("cuMemAlloc", "cuMemFree", size)) for name, size in self.sizes.items()
-            }
+            addresses = {name: int(self._own("cuMemAlloc", "cuMemFree", size)) for name, size in self.sizes.items()}
             for name, address in addresses.items():
                 call("cuMemsetD8Async", address, 0, self.sizes[name], self.stream)
             return addresses
 
         self.buffers = on_device()
         for _ in range(_LANES):
-            pinned = {
-                name: self._own("cuMemAllocHost", "cuMemFreeHost", size) for name, size in self.sizes.items()
-            }
-            host = {
-                name: cuda.host_view(int(pinned[name]), shapes[name], self.dtypes[name]) for name in shapes
-            }
+            pinned = {name: self._own("cuMemAllocHost", "cuMemFreeHost", size) for name, size in self.sizes.items()}
+            host = {name: cuda.host_view(int(pinned[name]), shapes[name], self.dtypes[name]) for name in shapes}
             uploaded, computed = (self._own("cuEventCreate", "cuEventDestroy", _NO_TIMING) for _ in range(2))
             self._lanes.put(_Lane(self._stream(), uploaded, computed, host, on_device()))
         call("cuStreamSynchronize", self.stream)
@@ -107,27 +101,17 @@ class GpuBackend(Backend):
         if self.card.level:
             matrices = lane.host["rotation"]
             matrices[:], matrices[: len(rotations)] = np.eye(3), rotations
-            call(
-                "cuMemcpyHtoDAsync",
-                lane.staged["rotation"],
-                matrices.ctypes.data,
-                matrices.nbytes,
-                lane.stream,
-            )
+            call("cuMemcpyHtoDAsync", lane.staged["rotation"], matrices.ctypes.data, matrices.nbytes, lane.stream)
         call("cuEventRecord", lane.uploaded, lane.stream)
 
     def _compute(self, lane: _Lane) -> None:
         with self.compute_lock:
             call("cuStreamWaitEvent", self.stream, lane.uploaded, 0)
             for name in self.inputs:
-                call(
-                    "cuMemcpyDtoDAsync", self.buffers[name], lane.staged[name], self.sizes[name], self.stream
-                )
+                call("cuMemcpyDtoDAsync", self.buffers[name], lane.staged[name], self.sizes[name], self.stream)
             self.enqueue()
             for name in self.card.outputs:
-                call(
-                    "cuMemcpyDtoDAsync", lane.staged[name], self.buffers[name], self.sizes[name], self.stream
-                )
+                call("cuMemcpyDtoDAsync", lane.staged[name], self.buffers[name], self.sizes[name], self.stream)
             call("cuEventRecord", lane.computed, self.stream)
 
     def submit(self, frames: Sequence[Frame], rotations: Sequence[NDArray]) -> Callable[[], Outputs]:

@@ -114,9 +114,7 @@ class OrtCuda(GpuBackend):
         if CUDA not in running.get_providers():
             raise PanoexportError("CUDA or cuDNN did not load")
         with self.gpu.current():
-            self.allocate(
-                {value.name: tuple(value.shape) for value in (*running.get_inputs(), *running.get_outputs())}
-            )
+            self.allocate({value.name: tuple(value.shape) for value in (*running.get_inputs(), *running.get_outputs())})
         binding = running.io_binding()
         for name, address in self.buffers.items():
             bind = binding.bind_input if name in self.inputs else binding.bind_output

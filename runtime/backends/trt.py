@@ -32,9 +32,7 @@ def load(name: str) -> Any:
     try:
         return importlib.import_module(name)
     except (ImportError, OSError) as error:
-        raise PanoexportError(
-            f"{PRODUCTS[name]} is installed but does not load: {first_line(error)}"
-        ) from error
+        raise PanoexportError(f"{PRODUCTS[name]} is installed but does not load: {first_line(error)}") from error
 
 
 @cache
@@ -70,13 +68,8 @@ class TensorRt(GpuBackend):
         rebuild = f"rebuild it here with `panoexport trt {source}{' --fp16' * (card.precision == 'fp16')}`"
         available = installed()
         if name not in available or load(name).__version__ != card.built_with[name]:
-            here = (
-                " and ".join(f"{PRODUCTS[each]} {load(each).__version__}" for each in available)
-                or "no TensorRT"
-            )
-            raise PanoexportError(
-                f"{path} was built with {self.library} and this machine has {here}: {rebuild}"
-            )
+            here = " and ".join(f"{PRODUCTS[each]} {load(each).__version__}" for each in available) or "no TensorRT"
+            raise PanoexportError(f"{path} was built with {self.library} and this machine has {here}: {rebuild}")
         try:
             super().__init__(card, index)
         except PanoexportError as error:
@@ -107,9 +100,7 @@ class TensorRt(GpuBackend):
         held, stored = self._held, b""
         key = hashlib.sha256(f"{self.card.to_json()}{self.gpu.name}".encode()).hexdigest()[:32]
         cache_file = files.cache_dir() / f"{key}.kernels"
-        if hasattr(
-            self._trt, "IRuntimeCache"
-        ):  # TensorRT-RTX compiles its kernels now, unless they are cached
+        if hasattr(self._trt, "IRuntimeCache"):  # TensorRT-RTX compiles its kernels now, unless they are cached
             held.config = held.engine.create_runtime_config()
             held.cache = held.config.create_runtime_cache()
             with suppress(OSError):

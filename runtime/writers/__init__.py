@@ -51,13 +51,9 @@ def encode(name: str, subject: Subject) -> bytes:
 
 
 def save(scene: Scene, path: files.PathLike, picture: Any, shape: str) -> None:
-    name = next(
-        (name for ending, name in _BY_ENDING.items() if Path(path).name.lower().endswith(ending)), None
-    )
+    name = next((name for ending, name in _BY_ENDING.items() if Path(path).name.lower().endswith(ending)), None)
     if name is None:
         raise InputError(f"{path} has an unknown ending; use one of {', '.join(_BY_ENDING)}")
     if isinstance(picture, str | Path) and Path(path).exists() and Path(path).samefile(picture):
         raise InputError(f"{path} is the picture itself; choose another name")
-    files.write_bytes(
-        path, encode(name, Subject(scene, None if picture is None else as_picture(picture), shape))
-    )
+    files.write_bytes(path, encode(name, Subject(scene, None if picture is None else as_picture(picture), shape)))

@@ -18,9 +18,7 @@ def npy(subject: Subject) -> bytes:
 def png16(values: NDArray) -> bytes:
     """Values that 16 bits cannot hold are written as unknown, never as a wrong distance."""
     rounded = np.rint(values)
-    return cv2.imencode(".png", np.where((rounded > 0) & (rounded < 2**16), rounded, 0).astype(np.uint16))[
-        1
-    ].tobytes()
+    return cv2.imencode(".png", np.where((rounded > 0) & (rounded < 2**16), rounded, 0).astype(np.uint16))[1].tobytes()
 
 
 def millimetres(subject: Subject) -> bytes:

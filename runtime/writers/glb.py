@@ -39,7 +39,7 @@ def _grid(x: NDArray, y: NDArray, z: Any) -> NDArray:
 def _surfaces(layout: Layout) -> Iterator[_Surface]:
     ring = np.concatenate([layout.corners, layout.corners[:1]])
     along = np.concatenate([[0], layout.wall_lengths.cumsum()]) / layout.wall_lengths.sum()
-    index = (np.arange(len(layout.corners))[:, None] + [0, 0, 1, 0, 1, 1]).ravel()
+    index = np.add.outer(np.arange(len(layout.corners)), [0, 0, 1, 0, 1, 1]).ravel()
     top = np.tile([0, 1, 1, 0, 1, 0], len(layout.corners))
     x, y = (np.interp(_centres(_WALL_TEXELS[0]), along, axis) for axis in ring.T)
     texels = _grid(x, y, layout.height * (1 - _centres(_WALL_TEXELS[1]))[:, None])
@@ -85,15 +85,9 @@ def room(subject: Subject) -> bytes:
     for surface in _surfaces(layout):
         colours = sphere.look_up(panorama, surface.texels @ pose[:3, :3].T + pose[:3, 3])
         image = add("images", bufferView=view(jpeg_bytes(colours)), mimeType="image/jpeg")
-        look = {
-            "baseColorTexture": {"index": add("textures", source=image, sampler=sampler)},
-            "metallicFactor": 0,
-        }
+        look = {"baseColorTexture": {"index": add("textures", source=image, sampler=sampler)}, "metallicFactor": 0}
         material = add("materials", pbrMetallicRoughness=look, extensions={"KHR_materials_unlit": {}})
-        attributes = {
-            "POSITION": accessor(surface.vertices[:, [1, 2, 0]]),
-            "TEXCOORD_0": accessor(surface.uv),
-        }
+        attributes = {"POSITION": accessor(surface.vertices[:, [1, 2, 0]]), "TEXCOORD_0": accessor(surface.uv)}
         mesh = add("meshes", name=surface.name, primitives=[{"attributes": attributes, "material": material}])
         add("nodes", name=surface.name, mesh=mesh)
     add("buffers", byteLength=len(binary))
@@ -101,7 +95,5 @@ def room(subject: Subject) -> bytes:
     head = {"asset": {"version": "2.0", "generator": "panoexport"}, "extensionsUsed": ["KHR_materials_unlit"]}
     text = json.dumps({**head, "scene": scene, **parts}).encode()
     text += b" " * (-len(text) % 4)
-    chunks = (
-        struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(binary), b"BIN\0") + binary
-    )
+    chunks = struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(binary), b"BIN\0") + binary
     return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks

@@ -25,9 +25,7 @@ def svg(subject: Subject) -> bytes:
             across, down = (end - start) / (100 * length)
             x, y = (start + end) / 2 + 16 * np.array([-down, across])
             turn = (np.degrees(np.arctan2(down, across)) + 90) % 180 - 90
-            parts.append(
-                f'<text transform="translate({x:.1f} {y:.1f}) rotate({turn:.1f})" y="5">{length:.2f} m</text>'
-            )
+            parts.append(f'<text transform="translate({x:.1f} {y:.1f}) rotate({turn:.1f})" y="5">{length:.2f} m</text>')
     caption = f"floor {layout.area:.1f} m², ceiling {layout.height:.2f} m"
     parts.append(f'<text x="{low[0] + width / 2:.1f}" y="{low[1] + height - 12:.1f}">{caption}</text>')
     return "\n".join([*parts, "</svg>\n"]).encode()

@@ -52,10 +52,7 @@ def panoannotator(subject: Subject) -> bytes:
         "layoutHeight": layout.height,
         "cameraCeilingHeight": layout.height - layout.camera_height,
         "layoutObj2ds": {"num": 0, "obj2ds": []},
-        "layoutPoints": {
-            "num": count,
-            "points": [{"xyz": xyz, "id": n} for n, xyz in enumerate(points.tolist())],
-        },
+        "layoutPoints": {"num": count, "points": [{"xyz": xyz, "id": n} for n, xyz in enumerate(points.tolist())]},
         "layoutWalls": {"num": count, "walls": walls},
     }
     return json.dumps(document, indent=2).encode()

@@ -29,9 +29,7 @@ class Subject:
 
     def require_depth(self) -> NDArray:
         if self.scene.depth is None:
-            raise InputError(
-                f"this format needs depth, and {self.scene.card.architecture} gives a layout only"
-            )
+            raise InputError(f"this format needs depth, and {self.scene.card.architecture} gives a layout only")
         return self.scene.depth
 
     def colours(self, height: int) -> NDArray:
@@ -42,6 +40,4 @@ class Subject:
 
 
 def jpeg_bytes(rgb: NDArray) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 90])[
-        1
-    ].tobytes()
+    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()

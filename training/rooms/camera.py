@@ -33,11 +33,7 @@ def _surface(solids: Tensor, hits: Hits, points: Tensor) -> tuple[Tensor, Tensor
         return values.index_select(0, index).view(hits.solid.shape)
 
     x, y, z = points.unbind(1)
-    cos, sin, repeats = (
-        each(table["yaw"].cos()),
-        each(table["yaw"].sin()),
-        each(table["repeats"] * textures.SIZE),
-    )
+    cos, sin, repeats = (each(table["yaw"].cos()), each(table["yaw"].sin()), each(table["repeats"] * textures.SIZE))
     u = torch.where(hits.flat, x * cos + y * sin, hits.along + each(table["x"]))
     v = torch.where(hits.flat, y * cos - x * sin, z - each(table["bottom"]))
     u, v = ((axis * repeats + 2**14).int() & (textures.SIZE - 1) for axis in (u, v))
@@ -45,8 +41,7 @@ def _surface(solids: Tensor, hits: Hits, points: Tensor) -> tuple[Tensor, Tensor
     # Far patterns fade, as they do in a lens, instead of turning into noise.
     contrast = each(table["contrast"]) / (hits.reach * repeats * (1 / hits.solid.shape[1])).clamp_(min=1)
     channels = [
-        (pattern.index_select(0, texel).view(contrast.shape) * contrast).add_(1).clamp_(min=0.05)
-        * each(table[name])
+        (pattern.index_select(0, texel).view(contrast.shape) * contrast).add_(1).clamp_(min=0.05) * each(table[name])
         for name, pattern in zip(("red", "green", "blue"), textures.bank(solids.device))
     ]
     return torch.stack(channels, dim=1).square_(), each(table["glow"])[:, None]

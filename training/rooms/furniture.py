@@ -33,9 +33,7 @@ def bed(at: Spot, look: Palette, width: float, depth: float) -> None:
     at.box(x, (0, 0.08), (0, rng.uniform(0.8, 1.5)), frame)
     at.box((0.5, width - 0.5), (0, depth - 0.05), (rng.choice([0, 0.12]), 0.3), frame)
     at.box(x, (0.08, depth), (rng.uniform(0.05, 0.3), top), cover)
-    at.box(
-        (0.43, width - 0.43), (depth - rng.uniform(0.6, 1.5), depth - 0.1), (0.25, top + 0.03), look.cloth()
-    )
+    at.box((0.43, width - 0.43), (depth - rng.uniform(0.6, 1.5), depth - 0.1), (0.25, top + 0.03), look.cloth())
     pillow = look.cloth()
     for side in (0.5, width / 2):
         at.box((side, side + width / 2 - 0.5), (0.1, 0.5), (top, top + rng.uniform(0.1, 0.35)), pillow, True)
@@ -60,12 +58,7 @@ def sofa(at: Spot, look: Palette, width: float, depth: float) -> None:
 def chair(at: Spot, look: Palette, width: float, depth: float, material: Material | None = None) -> None:
     material = material or look.furniture()
     at.box((0, width), (0, depth), (0.4, 0.47), material, look.rng.random() < 0.3)
-    at.box(
-        (0.02, width - 0.02),
-        (0, 0.05),
-        (look.rng.choice([0.45, 0.62]), look.rng.uniform(0.78, 1.05)),
-        material,
-    )
+    at.box((0.02, width - 0.02), (0, 0.05), (look.rng.choice([0.45, 0.62]), look.rng.uniform(0.78, 1.05)), material)
     _legs(at, (0.04, width - 0.04), (0.04, depth - 0.04), 0.42, 0.018, material)
 
 
@@ -85,13 +78,7 @@ def dining(at: Spot, look: Palette, width: float, depth: float) -> None:
     material, count = look.furniture(), int(width / 0.62)
     for side in (at, at.at(width, depth, math.pi)):
         for n in range(count):
-            chair(
-                side.at((n + 0.5) * width / count - 0.22, 0, look.rng.gauss(0, 0.1)),
-                look,
-                0.44,
-                0.44,
-                material,
-            )
+            chair(side.at((n + 0.5) * width / count - 0.22, 0, look.rng.gauss(0, 0.1)), look, 0.44, 0.44, material)
 
 
 def dresser(at: Spot, look: Palette, width: float, depth: float) -> None:

@@ -51,9 +51,7 @@ class Palette:
     def wall(self) -> Material:
         if self.rng.random() < 0.75:
             return self._make(self._colour(7, 0.5, 0.7, 1.2), "plaster", (0, 0.07))
-        return self._make(
-            self._colour(4, 2, 1, 1), "planks tiles tiles slats ornament panels folds", (0.04, 0.3)
-        )
+        return self._make(self._colour(4, 2, 1, 1), "planks tiles tiles slats ornament panels folds", (0.04, 0.3))
 
     def ceiling(self) -> Material:
         if self.rng.random() < 0.82:
@@ -71,9 +69,7 @@ class Palette:
         return self._make(self._colour(5, 4, 1.5, 0.5), "panels", (0.08, 0.45))
 
     def cloth(self) -> Material:
-        return self._make(
-            self._colour(4, 1.5, 3, 3), "plaster plaster plaster ornament slats shapes", (0.08, 0.5)
-        )
+        return self._make(self._colour(4, 1.5, 3, 3), "plaster plaster plaster ornament slats shapes", (0.08, 0.5))
 
     def curtain(self) -> Material:
         glow = self.rng.choice([0, 0, self.rng.uniform(0, 1.5)])
@@ -86,9 +82,7 @@ class Palette:
         return self._make((self.rng.random(), 0.1, self.rng.uniform(0.04, 0.22)), "plaster", (0, 0.5))
 
     def leaves(self) -> Material:
-        return self._make(
-            (self.rng.uniform(0.18, 0.36), 0.55, self.rng.uniform(0.2, 0.5)), "shapes", (0.4, 0.8)
-        )
+        return self._make((self.rng.uniform(0.18, 0.36), 0.55, self.rng.uniform(0.2, 0.5)), "shapes", (0.4, 0.8))
 
     def lamp(self) -> Material:
         glow = self.rng.choice([0, 3, 8])

@@ -113,9 +113,7 @@ def _overhead(world: Spot, look: Palette, style: Style, room: shapely.Geometry) 
         at.post(0, 0, rng.uniform(0.1, 0.32), (top - drop - rng.uniform(0.06, 0.25), top - drop), look.lamp())
         blades = look.furniture()
         for n in range(5 * (rng.random() < 0.15)):
-            at.at(0, 0, n * 1.257).box(
-                (0.1, 0.62), (-0.06, 0.06), (top - drop - 0.06, top - drop - 0.05), blades
-            )
+            at.at(0, 0, n * 1.257).box((0.1, 0.62), (-0.06, 0.06), (top - drop - 0.06, top - drop - 0.05), blades)
     beam = style.ceiling if rng.random() < 0.6 else look.furniture()
     for _ in range(rng.choices([0, 1, 4], [8.7, 0.9, 0.4])[0]):
         x = _inside(rng, room)[0]
@@ -126,14 +124,7 @@ def _mount(at: Spot, look: Palette, height: float) -> None:
     """The tripod or robot under the camera."""
     rng, material = look.rng, look.dark()
     if height < 0.9 and rng.random() < 0.6:
-        at.post(
-            0,
-            0,
-            rng.uniform(0.12, 0.24),
-            (0.02, height * rng.uniform(0.2, 0.5)),
-            material,
-            rng.random() < 0.5,
-        )
+        at.post(0, 0, rng.uniform(0.12, 0.24), (0.02, height * rng.uniform(0.2, 0.5)), material, rng.random() < 0.5)
     elif rng.random() < 0.25:
         at.post(0, 0, 0.02, (0, height - 0.15), material)
         for n in range(3):
@@ -166,13 +157,11 @@ def draw_plan(seed: int) -> Plan:
     style = draw_style(look, top)
 
     # Floor, ceiling and an outer shell, so that every ray ends somewhere.
-    world.at(0, 0, rng.choice([0, 0, 0, 1, 2, 2]) * math.pi / 4).post(
-        0, 0, 60, (-1, 0), look.floor(), round=False
-    )
+    world.at(0, 0, rng.choice([0, 0, 0, 1, 2, 2]) * math.pi / 4).post(0, 0, 60, (-1, 0), look.floor(), round=False)
     world.post(0, 0, 60, (top, top + 1), style.ceiling, round=False)
     for n in range(4):
         distance = np.ptp(corners, axis=0)[1 - n % 2] / 2 + rng.uniform(3, 6)
-        side = world.at(*(corners.min(0) + corners.max(0)) / 2, n * math.pi / 2)
+        side = world.at(*(corners.min(0) + corners.max(0)) / 2).at(0, 0, n * math.pi / 2)
         side.box((-25, 25), (distance, distance + 1), (0, top), look.wall())
 
     edges = np.roll(corners, -1, axis=0) - corners

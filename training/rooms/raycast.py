@@ -40,9 +40,7 @@ class Caster:
         x_mid, x_half, y_mid, y_half = -ox / dx, 1 / dx.abs(), -oy / dy, 1 / dy.abs()
         square = dx * dx + dy * dy
         mid, half = -(ox * dx + oy * dy) / square, (square - (ox * dy - oy * dx) ** 2).sqrt() / square
-        enter = torch.where(rounded > 0, mid - half, torch.maximum(x_mid - x_half, y_mid - y_half)).clamp(
-            min=1e-4
-        )
+        enter = torch.where(rounded > 0, mid - half, torch.maximum(x_mid - x_half, y_mid - y_half)).clamp(min=1e-4)
         leave = torch.where(rounded > 0, mid + half, torch.minimum(x_mid + x_half, y_mid + y_half))
         crossed = enter < leave
 
@@ -58,13 +56,7 @@ class Caster:
         self.solids, self.crossed, self.floor = solids.shape[1], pick(crossed), top[:, :1]
         self.enter, self.leave, self.bottom, self.top = pick(enter), pick(leave), pick(bottom), pick(top)
         px, py = pick(ox) + self.enter * pick(dx), pick(oy) + self.enter * pick(dy)
-        half_x, half_y, cos, sin, is_round = (
-            pick(half_x),
-            pick(half_y),
-            pick(cos),
-            pick(sin),
-            pick(rounded) > 0,
-        )
+        half_x, half_y, cos, sin, is_round = (pick(half_x), pick(half_y), pick(cos), pick(sin), pick(rounded) > 0)
         on_x = px.abs() > py.abs()
         nx, ny = torch.where(is_round, px / half_x, px * on_x), torch.where(is_round, py / half_y, py * ~on_x)
         length = torch.hypot(nx, ny).clamp(min=1e-9)

@@ -30,13 +30,9 @@ class Spot:
 
     def box(self, x: Span, y: Span, z: Span, material: Material, round: bool = False) -> None:
         centre = self.point((x[0] + x[1]) / 2, (y[0] + y[1]) / 2)
-        self.solids.append(
-            (*centre, abs(x[1] - x[0]) / 2, abs(y[1] - y[0]) / 2, self.yaw, *z, round, *material)
-        )
+        self.solids.append((*centre, abs(x[1] - x[0]) / 2, abs(y[1] - y[0]) / 2, self.yaw, *z, round, *material))
 
-    def post(
-        self, x: float, y: float, radius: float, z: Span, material: Material, round: bool = True
-    ) -> None:
+    def post(self, x: float, y: float, radius: float, z: Span, material: Material, round: bool = True) -> None:
         self.box((x - radius, x + radius), (y - radius, y + radius), z, material, round)
 
     def footprint(self, width: float, depth: float, gap: float = 0.01) -> shapely.Geometry:

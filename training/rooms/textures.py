@@ -10,6 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 SIZE, VARIANTS = 128, 24
+_Count = int | np.integer
 _Y, _X = np.indices((SIZE, SIZE)) / SIZE
 
 
@@ -21,7 +22,7 @@ def _noise(rng: Generator, grain: float = 1) -> NDArray:
     return field / field.std()
 
 
-def _cells(rng: Generator, across: int, down: int, stagger: float, spread: float) -> tuple[NDArray, NDArray]:
+def _cells(rng: Generator, across: _Count, down: _Count, stagger: float, spread: float) -> tuple[NDArray, NDArray]:
     """A grid of cells, each with its own colour, and the mask of the joints between them."""
     row = (_Y * down).astype(int)
     x = (_X * across + stagger * rng.random(down)[row]) % across
@@ -41,9 +42,7 @@ def _planks(rng: Generator) -> NDArray:
 
 def _tiles(rng: Generator) -> NDArray:
     count = rng.integers(2, 10)
-    shade, joints = _cells(
-        rng, count, count * rng.choice([1, 1, 2]), rng.choice([0, 0, 1]), rng.uniform(0, 0.4)
-    )
+    shade, joints = _cells(rng, count, count * rng.choice([1, 1, 2]), rng.choice([0, 0, 1]), rng.uniform(0, 0.4))
     return shade + rng.uniform(0, 0.5) * _plaster(rng) + rng.choice([-1.3, -0.8, 0.8]) * joints
 
 
@@ -83,15 +82,9 @@ def _shelves(rng: Generator) -> NDArray:
 
 
 def _panels(rng: Generator) -> NDArray:
-    x, y = (
-        np.abs(axis * count % 1 - 0.5) for axis, count in ((_X, rng.integers(3, 6)), (_Y, rng.integers(1, 7)))
-    )
+    x, y = (np.abs(axis * count % 1 - 0.5) for axis, count in ((_X, rng.integers(3, 6)), (_Y, rng.integers(1, 7))))
     edge = np.maximum(x, y)
-    lines = (
-        1.2 * (edge > 0.48)
-        + rng.uniform(0, 0.7) * (np.abs(edge - 0.36) < 0.025)
-        + 1.5 * (np.hypot(x, y) < 0.05)
-    )
+    lines = 1.2 * (edge > 0.48) + rng.uniform(0, 0.7) * (np.abs(edge - 0.36) < 0.025) + 1.5 * (np.hypot(x, y) < 0.05)
     return (0.12 * _noise(rng, 10).T - lines)[..., None]
 
 

@@ -69,14 +69,10 @@ def _hangings(at: Spot, look: Palette, style: Style, x: Span) -> None:
         if kind < 0.7:
             at.box((left, left + width), (0, out), (low, low + tall), look.furniture())
             face = look.busy() if kind < 0.6 else look.dark()
-            at.box(
-                (left + 0.04, left + width - 0.04), (0, out + 0.004), (low + 0.04, low + tall - 0.04), face
-            )
+            at.box((left + 0.04, left + width - 0.04), (0, out + 0.004), (low + 0.04, low + tall - 0.04), face)
         elif kind < 0.88:
             level = rng.uniform(0.9, style.height - 0.4)
-            at.box(
-                (left, left + width), (0, 0.22), (level, level + rng.choice([0.04, 0.3])), look.furniture()
-            )
+            at.box((left, left + width), (0, 0.22), (level, level + rng.choice([0.04, 0.3])), look.furniture())
         else:
             at.box((left, left + width), (0.02, 0.1), (0.15, 0.7), look.panelled())
 

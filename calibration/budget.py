@@ -1,0 +1,72 @@
+"""Finding the most layers that can be INT8 while the model stays within its accuracy budget."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from panoexport import export
+from panoexport.runtime import PanoexportError, checks, comparing, progress
+
+from .layers import Layer
+
+#: With less of the work than this in INT8, the conversions cost more than it saves.
+LEAST_SHARE = 0.3
+#: Each trial loads a model, so a deep network's neighbouring layers are tried together.
+_MOST_TRIALS = 40
+
+Judge = Callable[[export.Graph], comparing.Difference]
+
+
+def judge(reference: export.Graph, frames: list[NDArray], limits: comparing.Limits, device: str) -> Judge:
+    """A function that compares a graph with `reference` on these frames."""
+
+    def outputs(graph: export.Graph) -> list[dict[str, NDArray]]:
+        with graph.run(device) as engine:
+            return [scene.outputs for scene in engine(frames)]
+
+    expected, alignment = outputs(reference), checks.usual_alignment(reference.card)
+    return lambda graph: comparing.summarise(
+        [comparing.measure(*pair, alignment) for pair in zip(outputs(graph), expected)], limits
+    )
+
+
+def worst_first(layers: Sequence[Layer], harm: Callable[[Sequence[Layer]], float]) -> list[Layer]:
+    """Order layers by the harm that each does alone, for the work that it moves to INT8."""
+    groups = [[layers[n] for n in part] for part in np.array_split(range(len(layers)), min(len(layers), _MOST_TRIALS))]
+    # Independent errors add as squares.
+    costs = [
+        harm(group) ** 2 / sum(layer.multiply_adds for layer in group)
+        for group in progress.track(groups, "Finding the harmful layers")
+    ]
+    return [layer for n in np.argsort(costs)[::-1] for layer in groups[n]]
+
+
+def fit(
+    layers: Sequence[Layer],
+    total: int,
+    trial: Callable[[Sequence[Layer]], comparing.Difference],
+    rank: Callable[[], list[Layer]],
+) -> tuple[list[Layer], comparing.Difference]:
+    """The layers to quantise, and what that costs. `rank` is asked only if all of them cost too much."""
+
+    def share(some: Sequence[Layer]) -> float:
+        return sum(layer.multiply_adds for layer in some) / total
+
+    if share(layers) < LEAST_SHARE:
+        raise PanoexportError(f"only {share(layers):.0%} of this model's multiply-adds can be INT8; use FP16")
+    if (difference := trial(layers)).passed:
+        return list(layers), difference
+    progress.log.info("With every layer in INT8, %s", difference)
+    ranked = rank()
+    without = cache(lambda count: trial(ranked[count:]))
+    most = max(count for count in range(len(ranked)) if share(ranked[count:]) >= LEAST_SHARE)
+    if not without(most).passed:
+        raise PanoexportError(
+            f"INT8 cannot hold the budget: with only {share(ranked[most:]):.0%} of the multiply-adds in INT8 "
+            f"(the least allowed is {LEAST_SHARE:.0%}), {without(most)}. Use FP16, or widen the budget"
+        )
+    count = bisect_left(range(most), True, lo=1, key=lambda count: without(count).passed)
+    return ranked[count:], without(count)

@@ -1,0 +1,74 @@
+"""From an FP32 export and some pictures to an INT8 file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import onnx
+
+from panoexport import export
+from panoexport.runtime import InputError, comparing, files, progress
+
+from . import budget as budgets
+from .layers import Layer, find_layers
+from .qdq import quantise
+from .ranges import measure_ranges
+from .report import Report, compare_speed
+from .views import Views
+
+
+def calibrate(
+    model: files.PathLike,
+    images: files.PathLike,
+    output: files.PathLike | None = None,
+    *,
+    method: str = "percentile",
+    budget: comparing.Limits = comparing.LIMITS["int8"],
+    arch: str | None = None,
+    device: str = "auto",
+) -> Report:
+    """Write `<stem>.int8.onnx`, but only if it stays within `budget` on pictures that were held back."""
+    full = export.read_graph(model, arch)
+    if full.card.precision != "fp32":
+        state = "already quantised" if full.card.precision == "int8" else "FP16"
+        raise InputError(f"{model} is {state}; calibrate the FP32 export, which the result is judged against")
+    views = Views(Path(images), full.card)
+    recipe = f"{method}, depth {budget.depth:g}, IoU {budget.iou:g}, pictures {views.digest}"
+    card = replace(full.card, precision="int8", calibration=recipe)
+    path = export.names.target(model, output, card, "onnx")
+
+    half = full.copy()
+    half.to_half()
+    layers = find_layers(half.model.graph)
+    total = sum(map(export.multiply_adds, full.model.graph))
+    names = list(dict.fromkeys(name for layer in layers for name in (layer.source, *(layer.shortcut or ())[1:])))
+    frames = progress.track(views.for_ranges(), "Measuring ranges", views.count)
+    ranges = measure_ranges(full, names, frames, views.count, method, device)
+    on_held_out = budgets.judge(full, views.for_judging(), budget, device)
+
+    def trial(some: Sequence[Layer]) -> comparing.Difference:
+        with progress.step(f"Trying {len(some)} of {len(layers)} layers in INT8"):
+            return on_held_out(quantise(half, some, ranges))
+
+    def rank() -> list[Layer]:
+        on_few = budgets.judge(full, views.for_ranking(), budget, device)
+        return budgets.worst_first(layers, lambda some: on_few(quantise(full, some, ranges)).strain)
+
+    chosen, difference = budgets.fit(layers, total, trial, rank)
+    result = quantise(half, chosen, ranges)
+    result.card = card
+    data = result.to_bytes()
+    onnx.checker.check_model(data, full_check=True)
+    files.write_bytes(path, data)
+    sizes = {"fp32": len(full.to_bytes()), "fp16": len(half.to_bytes()), "int8": len(data)}
+    return Report(
+        path,
+        method,
+        len(views.used),
+        len(views.held_out),
+        difference,
+        sum(layer.multiply_adds for layer in chosen) / total,
+        [layer.node for layer in layers if layer not in chosen],
+        {name: size / 1e6 for name, size in sizes.items()},
+        compare_speed(half, result, device),
+    )

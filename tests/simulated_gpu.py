@@ -1,0 +1,176 @@
+"""A stand-in for the CUDA driver and for a TensorRT engine, so that their callers are tested without a GPU.
+
+Work on a stream is put off until something waits for it, so a missing wait gives a wrong answer here too.
+Every call is also offered once to NVIDIA's real bindings, which check its arguments before they look for
+a driver. None of this says anything about the numbers or the speed of a real engine.
+"""
+
+import ctypes
+import itertools
+import threading
+from collections import deque
+from contextlib import suppress
+from types import SimpleNamespace
+
+import numpy as np
+from cuda.bindings import driver as real
+
+from panoexport.runtime.backends import cuda, ort
+
+
+class Driver:
+    def __init__(self):
+        self.live, self.launches, self.uploads = {}, 0, 0
+        self._marks, self._capturing, self._checked = {}, {}, set()
+        self._numbers, self._lock, self._thread = itertools.count(16), threading.RLock(), threading.local()
+
+    def __getattr__(self, name):
+        if not name.startswith("cu"):
+            return getattr(real, name)
+
+        def call(*arguments):
+            with self._lock:
+                if name not in self._checked:
+                    self._checked.add(name)
+                    with suppress(RuntimeError):
+                        getattr(real, name)(*arguments)
+                assert name.startswith(("cuDevice", "cuCtx", "cuDriver")) or self.depth, f"{name} with no context"
+                if name.endswith("Destroy") or name.startswith("cuMemFree"):
+                    result = self._free(*arguments)
+                else:
+                    result = getattr(self, f"_{name[2:]}")(*arguments)
+            return real.CUresult.CUDA_SUCCESS, result
+
+        return call
+
+    @property
+    def depth(self):
+        return getattr(self._thread, "depth", 0)
+
+    def _new(self, kind, contents):
+        self.live[number := next(self._numbers)] = contents
+        return kind(number)
+
+    def _free(self, handle):
+        assert not isinstance(pending := self.live.pop(int(handle)), deque) or not pending
+
+    def queue(self, stream, work):
+        with self._lock:
+            self._capturing.get(stream, self.live[stream]).append(work)
+
+    def _MemAllocHost(self, size):
+        memory = np.full(size, 255, np.uint8)
+        self.live[memory.ctypes.data] = memory
+        return memory.ctypes.data
+
+    def _MemAlloc(self, size):
+        return real.CUdeviceptr(self._MemAllocHost(size))
+
+    def _MemcpyDtoDAsync(self, target, source, size, stream):
+        self.queue(stream, lambda: ctypes.memmove(target, source, size))
+
+    _MemcpyDtoHAsync = _MemcpyDtoDAsync
+
+    def _MemcpyHtoDAsync(self, *arguments):
+        self.uploads += 1
+        self._MemcpyDtoDAsync(*arguments)
+
+    def _MemcpyDtoH(self, target, source, size):
+        ctypes.memmove(target, source, size)
+
+    def _MemsetD8Async(self, target, value, size, stream):
+        self.queue(stream, lambda: ctypes.memset(target, value, size))
+
+    def _StreamSynchronize(self, stream):
+        while self.live[stream]:
+            self.live[stream].popleft()()
+
+    def _EventRecord(self, event, stream):
+        reached = self._marks[int(event)] = stream, []
+        self.queue(stream, lambda: reached[1].append(True))
+
+    def _StreamWaitEvent(self, stream, event, flags):
+        other, reached = self._marks[int(event)]
+
+        def wait():
+            while not reached:
+                self.live[other].popleft()()
+
+        self.queue(stream, wait)
+
+    def _StreamBeginCapture(self, stream, mode):
+        self._capturing[stream] = []
+
+    def _StreamEndCapture(self, stream):
+        return self._new(real.CUgraph, self._capturing.pop(stream))
+
+    def _GraphInstantiate(self, graph, flags):
+        return self._new(real.CUgraphExec, self.live[int(graph)])
+
+    def _GraphLaunch(self, graph, stream):
+        self.launches += 1
+        self.live[stream].extend(self.live[int(graph)])
+
+    def _StreamCreate(self, flags):
+        assert flags == real.CUstream_flags.CU_STREAM_NON_BLOCKING
+        return self._new(real.CUstream, deque())
+
+    def _EventCreate(self, flags):
+        assert flags == real.CUevent_flags.CU_EVENT_DISABLE_TIMING
+        return self._new(real.CUevent, None)
+
+    def _CtxPushCurrent(self, context):
+        self._thread.depth = self.depth + 1
+
+    def _CtxPopCurrent(self):
+        self._thread.depth -= 1
+
+    def _DeviceGetCount(self):
+        return 1
+
+    def _DeviceGet(self, index):
+        return real.CUdevice(index)
+
+    def _DevicePrimaryCtxRetain(self, device):
+        return real.CUcontext(1)
+
+    def _DeviceGetAttribute(self, attribute, device):
+        return 8
+
+    def _DeviceGetName(self, length, device):
+        return b"Simulated GPU\0".ljust(length)
+
+
+def tensorrt(driver, onnx_path, library):
+    """`library`, but every plan that it loads computes what the ONNX file does."""
+    session = ort.session(onnx_path)
+    shapes = {value.name: tuple(value.shape) for value in (*session.get_inputs(), *session.get_outputs())}
+    inputs, cached = [value.name for value in session.get_inputs()], []
+
+    def context(config=None):
+        views = {}
+
+        def bind(name, address):
+            views[name] = cuda.host_view(address, shapes[name], np.uint8 if name == "image" else np.float32)
+
+        def compute():
+            names = [name for name in shapes if name not in inputs]
+            for name, value in zip(names, session.run(names, {name: views[name] for name in inputs})):
+                views[name][:] = value
+
+        return SimpleNamespace(
+            set_tensor_address=bind, execute_async_v3=lambda stream: driver.queue(stream, compute) or True
+        )
+
+    kernels = SimpleNamespace(deserialize=cached.append, serialize=lambda: b"kernels")
+    engine = SimpleNamespace(
+        num_io_tensors=len(shapes),
+        get_tensor_name=list(shapes).__getitem__,
+        get_tensor_shape=shapes.get,
+        create_runtime_config=lambda: SimpleNamespace(create_runtime_cache=lambda: kernels, set_runtime_cache=id),
+        create_execution_context=context,
+    )
+    assert all(hasattr(library.ICudaEngine, name) for name in vars(engine))
+    stand_in = SimpleNamespace(**vars(library), cached=cached, engine=engine)
+    stand_in.Runtime = lambda logger: SimpleNamespace(deserialize_cuda_engine=lambda plan: stand_in.engine)
+    return stand_in

@@ -1,0 +1,111 @@
+"""The TensorRT back end's buffers, streams and lifetimes, against `simulated_gpu`. See `test_gpu` for real ones."""
+
+import gc
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import simulated_gpu
+
+from panoexport import export
+from panoexport.runtime import Engine, PanoexportError, backends, files, timing
+from panoexport.runtime.backends import cuda
+
+pytestmark = pytest.mark.skipif(cuda.gpu_count() > 0, reason="a real GPU is tested instead")
+
+
+@pytest.fixture
+def simulate(monkeypatch, tmp_path):
+    def start(onnx_path=files.BUILTIN_ONNX):
+        path, _ = export.build_engine(onnx_path)
+        driver = simulated_gpu.Driver()
+        library = simulated_gpu.tensorrt(driver, onnx_path, backends.trt.load("tensorrt_rtx"))
+        monkeypatch.setenv("PANOEXPORT_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr(cuda, "driver", lambda: driver)
+        monkeypatch.setattr(cuda, "gpu", cache(cuda.Gpu))
+        monkeypatch.setattr(backends.trt, "load", lambda name: library)
+        return path, driver, library
+
+    return start
+
+
+@pytest.fixture
+def frames(room):
+    return [np.roll(room, 90 * n, axis=1) for n in range(8)]
+
+
+class OnDevice:
+    """An array that claims to be on the GPU, whose memory is the host's here."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+
+def view(self, stream):
+    array = self.owner.array
+    return SimpleNamespace(
+        shape=array.shape, dtype=array.dtype, device_id=0, strides=array.strides, ptr=array.ctypes.data
+    )
+
+
+def test_threads_and_streams_get_their_own_results_from_fixed_buffers(simulate, lite, frames):
+    path, driver, _ = simulate()
+    expected = [scene.depth for scene in lite(frames)]
+    with Engine(path) as engine, ThreadPoolExecutor(4) as pool:
+        allocated = set(driver.live)
+        assert engine.device == "cuda:0"
+        np.testing.assert_array_equal([scene.depth for scene in pool.map(engine, frames)], expected)
+        np.testing.assert_array_equal([scene.depth for scene in engine.stream(frames)], expected)
+        assert set(driver.live) == allocated and driver.launches == 16
+        assert timing.measure(engine, frames[0], runs=2)["network_ms"] > 0
+    assert not driver.live and not driver.depth
+
+
+def test_leaving_a_stream_early_gives_the_buffers_back(simulate, frames):
+    path, driver, _ = simulate()
+    with Engine(path) as engine:
+        for _ in range(3):
+            for scene in engine.stream(frames * 100):
+                np.testing.assert_array_equal(engine(frames[0]).depth, scene.depth)
+                break
+    assert not driver.live
+
+
+def test_a_forgotten_engine_frees_everything_and_the_next_finds_its_kernels(simulate):
+    path, driver, library = simulate()
+    Engine(path)
+    gc.collect()
+    assert not driver.live and not library.cached
+    Engine(path).close()
+    assert library.cached == [b"kernels"]
+
+
+def test_a_part_filled_batch_with_rotations(simulate, exported, frames):
+    source = exported("panolite", batch=2, level=True)[1]
+    expected = Engine(source, "cpu").raw(frames[:3], up=(0.2, 0, 1))
+    with Engine(simulate(source)[0]) as engine:
+        np.testing.assert_allclose(engine.raw(frames[:3], up=(0.2, 0, 1))["depth"], expected["depth"], rtol=1e-5)
+
+
+def test_gpu_arrays_skip_the_host_when_they_can(simulate, lite, room, monkeypatch):
+    path, driver, _ = simulate()
+    monkeypatch.setattr(cuda.DeviceArray, "_view", view)
+    native = np.ascontiguousarray(room[:: 512 // lite.card.input_size[1], :: 512 // lite.card.input_size[1]])
+    with Engine(path) as engine:
+        np.testing.assert_array_equal(engine(OnDevice(native)).depth, lite(native).depth)
+        assert driver.uploads == 0
+        for awkward in (room, native[:, ::-1, ::-1]):
+            np.testing.assert_array_equal(engine(OnDevice(awkward)).depth, lite(awkward).depth)
+
+
+def test_an_engine_for_another_gpu_names_both(simulate):
+    path, driver, library = simulate()
+    library.engine = None
+    with pytest.raises(PanoexportError, match=r"built for any RTX GPU.*Simulated GPU \(sm_88\).*panoexport trt"):
+        Engine(path)
+    assert not driver.live

@@ -1,0 +1,42 @@
+"""Each full-size network, once, from the authors' checkpoint form to an FP16 engine."""
+
+from pathlib import Path
+
+import onnx
+import pytest
+from helpers import assert_within_fp16_tolerance, golden_errors, stand_in
+
+from panoexport import export, models
+from panoexport.export.tracing import trace
+from panoexport.runtime import Card, Engine
+
+PUBLISHED = [name for name in models.ARCHITECTURES if name != "panolite"]
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_matches_the_authors_outputs_and_builds(name, shared):
+    picture, tolerance = shared / "reference/input.png", 3e-4 if name == "panoformer-original" else 1e-4
+    model = models.load(stand_in(name, "weights.pt"), name)
+    Path("weights.pt").unlink()
+    card = model.card()
+    graph = export.Graph(trace(model, card), card)
+    for engine in (Engine(models.TorchBackend(model.network, card, models.choose_device("cpu"))), graph.run()):
+        with engine:
+            for output, error in golden_errors(name, engine.raw(picture)).items():
+                assert error.max() < tolerance, (engine.library, output)
+
+    weights = sum(4 * parameter.numel() for parameter in model.network.parameters())
+    assert len(graph.to_bytes()) < 1.1 * weights
+    graph.to_half()
+    data = graph.to_bytes()
+    onnx.checker.check_model(data, full_check=True)
+    assert len(data) < 1.1 * weights / 2
+    with graph.run() as engine:
+        assert_within_fp16_tolerance(name, engine.raw(picture))
+
+    path = Path("full.engine")
+    export.write_engine(graph, path)
+    assert Card.read(path).weights == card.weights
+    # A table that TensorRT expanded into the plan would be read from memory on every run.
+    assert path.stat().st_size < weights / 2 + 50e6
+    path.unlink()

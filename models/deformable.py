@@ -48,17 +48,13 @@ class DeformableAttention(nn.Module):
         batch, height, width, dim = query.shape
         heads, levels, taps = self.heads, self.levels, self.heads * self.levels * TAPS
         weight, bias = self._steering()
-        if maps is None:
-            weight, bias = torch.cat([weight, self.k_proj.weight]), torch.cat([bias, self.k_proj.bias])
-            offsets, logits, values = F.linear(query, weight, bias).split([2 * taps, taps, dim], dim=-1)
-        else:
-            offsets, logits = F.linear(query, weight, bias).split([2 * taps, taps], dim=-1)
-            values = self.k_proj(maps)
+        offsets, logits = F.linear(query, weight, bias).split([2 * taps, taps], dim=-1)
+        values = self.k_proj(query if maps is None else maps)
 
         count, pixels = batch * heads * levels, height * width
         values = values.reshape(batch, levels, pixels, heads, -1).permute(0, 3, 1, 4, 2)
         offsets = offsets.reshape(batch, pixels, taps, 2).transpose(1, 2)
-        weights = logits.reshape(batch, pixels, heads, -1).softmax(dim=-1).permute(0, 2, 3, 1)
+        weights = logits.reshape(batch, pixels, heads, -1).permute(0, 2, 3, 1).softmax(dim=2)
         mixed = spherical_sample(
             values.reshape(count, -1, height, width),
             self.pattern(),
@@ -68,6 +64,7 @@ class DeformableAttention(nn.Module):
         )  # [B*G*L, D, H*W]
         if levels > 1:
             mixed = mixed.unflatten(0, (-1, levels)).sum(dim=1)
+        # Keep this shape: with a three-axis transpose, TensorRT-RTX no longer fuses sampling into one kernel.
         return self.wm_proj(channels_last(mixed.reshape(batch, dim, height, width)))
 
 
@@ -77,14 +74,16 @@ class ConvMlp(nn.Module):
     def __init__(self, dim: int, hidden: int, depthwise: bool) -> None:
         super().__init__()
         conv = nn.Conv2d(hidden, hidden, 3, padding=(1, 0), groups=hidden if depthwise else 1)
-        self.linear1 = nn.Sequential(nn.Linear(dim, hidden), nn.GELU())
+        self.linear1 = named({"0": nn.Linear(dim, hidden)})
         self.dwconv = nn.Sequential(conv if depthwise else named({"1": conv}), nn.GELU())
         self.linear2 = nn.Sequential(nn.Linear(hidden, dim))
 
     def forward(self, x: Tensor) -> Tensor:
         # Wrapping commutes with the first layer, so it copies the narrow map and not the wide one.
-        hidden = self.linear1(wrap(x, 1, dim=2))
-        return self.linear2(channels_last(self.dwconv(channels_first(hidden))))
+        # As a 1x1 convolution, that layer also leaves TensorRT no change of layout to make on the wide map.
+        first = self.linear1[0]
+        hidden = F.gelu(F.conv2d(wrap(channels_first(x), 1), first.weight[..., None, None], first.bias))
+        return self.linear2(channels_last(self.dwconv(hidden)))
 
 
 class PanoBlock(nn.Module):

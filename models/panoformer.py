@@ -21,6 +21,8 @@ class PanoFormer(nn.Module):
         for level in range(4):
             dim, rows = 32 << level, height >> (level + 1)
             up = nn.ConvTranspose2d(min(4 * dim, 512), dim, 2, stride=2)
+            # Start as a plain enlargement. A random one draws a chequerboard, and the loss then stalls.
+            up.weight.data = up.weight.data[..., :1, :1].repeat(1, 1, 2, 2)
             self.add_module(f"encoderlayer_{level}", pano_layer(dim, dim // 32, rows))
             self.add_module(f"dowsample_{level}", named(conv=nn.Sequential(WrapConv(dim, 2 * dim, 4, 2))))
             self.add_module(f"upsample_{3 - level}", named(deconv=nn.Sequential(up)))

@@ -1,24 +1,36 @@
 """The ResNet backbone, with convolutions that wrap at the seam."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .layers import ImageNetNorm, layout_conv
+from .layers import ImageNetNorm, layout_conv, named, wrap
+
+
+def _across_seam(layers: Callable[[Tensor], Tensor], x: Tensor, halo: int, stride: int) -> Tensor:
+    """Run up to `halo` zero-padded 3x3 convolutions as if each one wrapped.
+
+    Each spoils one more column at the sides, and those columns are cut off afterwards.
+    """
+    return layers(wrap(x, halo * stride))[..., halo:-halo]
 
 
 class Block(nn.Module):
+    """In eval mode it does not wrap by itself: `ResNet` pads once for several blocks, which saves the copies."""
+
     def __init__(self, inputs: int, dim: int, stride: int, bottleneck: bool) -> None:
         super().__init__()
         if bottleneck:
-            shapes = [(inputs, dim, 1, 1), (dim, dim, 3, stride), (dim, 4 * dim, 1, 1)]
+            self.shapes = [(inputs, dim, 1, 1), (dim, dim, 3, stride), (dim, 4 * dim, 1, 1)]
         else:
-            shapes = [(inputs, dim, 3, stride), (dim, dim, 3, 1)]
-        self.count, self.outputs = len(shapes), shapes[-1][1]
-        for n, shape in enumerate(shapes, start=1):
-            self.add_module(f"conv{n}", layout_conv(*shape, bias=False))
-            self.add_module(f"bn{n}", nn.BatchNorm2d(shape[1]))
+            self.shapes = [(inputs, dim, 3, stride), (dim, dim, 3, 1)]
+        self.stride, self.halo, self.outputs = stride, 1 if bottleneck else 2, self.shapes[-1][1]
+        for n, (before, after, kernel, step) in enumerate(self.shapes, start=1):
+            conv = nn.Conv2d(before, after, kernel, step, kernel // 2, bias=False)
+            self.add_module(f"conv{n}", conv if kernel == 1 else named({"1": conv}))
+            self.add_module(f"bn{n}", nn.BatchNorm2d(after))
         self.downsample = nn.Sequential()
         if inputs != self.outputs:
             self.downsample.append(nn.Conv2d(inputs, self.outputs, 1, stride, bias=False))
@@ -26,10 +38,30 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         y = x
-        for n in range(1, self.count + 1):
-            y = self.get_submodule(f"bn{n}")(self.get_submodule(f"conv{n}")(y))
-            y = F.relu(y if n < self.count else y + self.downsample(x), inplace=True)
+        for n, (_, _, kernel, step) in enumerate(self.shapes, start=1):
+            conv = self.get_submodule(f"conv{n}")
+            # BatchNorm's statistics must not count the extra columns.
+            y = _across_seam(conv, y, 1, step) if self.training and kernel > 1 else conv(y)
+            y = self.get_submodule(f"bn{n}")(y)
+            y = F.relu(y if n < len(self.shapes) else y + self.downsample(x), inplace=True)
         return y
+
+
+class Stage(nn.ModuleList):
+    def forward(self, x: Tensor) -> Tensor:
+        blocks: list[Block] = list(self)  # type: ignore[arg-type]
+        if self.training:
+            return _chain(blocks)(x)
+        # As many blocks at a time as widens the map by an eighth at most.
+        count = max(1, x.shape[-1] // blocks[0].stride // 16 // blocks[0].halo)
+        for start in range(0, len(blocks), count):
+            some = blocks[start : start + count]
+            x = _across_seam(_chain(some), x, sum(block.halo for block in some), some[0].stride)
+        return x
+
+
+def _chain(blocks: Sequence[Block]) -> Callable[[Tensor], Tensor]:
+    return lambda x: reduce(lambda y, block: block(y), blocks, x)
 
 
 class ResNet(nn.Module):
@@ -42,7 +74,7 @@ class ResNet(nn.Module):
         self.channels: list[int] = []
         inputs = 64
         for stage, count in enumerate(blocks):
-            layer = nn.Sequential()
+            layer = Stage()
             for n in range(count):
                 block = Block(inputs, 64 << stage, 2 if stage and not n else 1, bottleneck)
                 layer.append(block)

@@ -5,8 +5,8 @@ import json
 import logging
 import os
 import re
-from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -26,6 +26,7 @@ from panoexport.runtime import (
     preparing,
     progress,
     sphere,
+    streaming,
     video,
     writers,
 )
@@ -144,19 +145,21 @@ class Job:
         return self._write(subject, source.name, formats)[-1]
 
     def _subjects(self, engine: Engine, frames: video.Video) -> Generator[writers.Subject, None, None]:
-        waiting: dict[int, Picture] = {}
+        placed = (pictures.as_picture(frame, fov=self.fov) for frame in frames)
+        if frames.live:
+            for index, picture in streaming.ahead(enumerate(placed), depth=1, drop=True):
+                scene = engine(picture, self.camera_height, up=self.up)
+                scene.index = index
+                yield writers.Subject(scene, picture, self.shape)
+            return
+        in_flight: deque[Picture] = deque()
 
-        def remembered() -> Iterator[Picture]:
-            for index, frame in enumerate(frames):
-                waiting[index] = picture = pictures.as_picture(frame, fov=self.fov)
-                if frames.live:
-                    waiting.pop(index - 64, None)  # dropped frames must not pile up behind a slow network
-                yield picture
+        def remember(picture: Picture) -> Picture:
+            in_flight.append(picture)
+            return picture
 
-        scenes = engine.stream(remembered(), self.camera_height, drop_stale=frames.live, up=self.up)
-        for scene in progress.track(scenes, frames.name, frames.count):
-            picture = waiting.pop(scene.index, None) or waiting[max(list(waiting))]
-            yield writers.Subject(scene, picture, self.shape)
+        for scene in engine.stream(map(remember, placed), self.camera_height, up=self.up):
+            yield writers.Subject(scene, in_flight.popleft(), self.shape)
 
     def _video(self, engine: Engine, source: Source) -> Path:
         frames, formats = video.Video(source.origin), self.formats or _VIDEO_DEFAULT
@@ -167,8 +170,9 @@ class Job:
             lines = (
                 stack.enter_context(stack.enter_context(files.atomic(records)).open("w")) if "json" in formats else None
             )
+            subjects = stack.enter_context(closing(self._subjects(engine, frames)))
             try:
-                for subject in stack.enter_context(closing(self._subjects(engine, frames))):
+                for subject in progress.track(subjects, frames.name, frames.count):
                     self._write(subject, f"{source.name}/{subject.scene.index:06d}", each_frame)
                     if append:
                         append(writers.preview.draw(subject))

@@ -6,9 +6,11 @@ Precision is written into the graph and the network is strongly typed, so no bui
 import hashlib
 import os
 import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from panoexport.runtime import PanoexportError, backends, files, first_line, progress
@@ -54,6 +56,17 @@ def _monitor(trt: Any, bars: Any, cancelled: threading.Event) -> Any:
     return Monitor()
 
 
+@contextmanager
+def _timing_cache(config: Any, path: Path) -> Iterator[None]:
+    """Reuse earlier builds' kernel timings, and store this one's. A missing or read-only cache only costs time."""
+    with suppress(OSError):
+        if (stored := config.create_timing_cache(path.read_bytes())) is not None:
+            config.set_timing_cache(stored, ignore_mismatch=False)
+    yield
+    with suppress(OSError):
+        files.write_bytes(path, bytes(config.get_timing_cache().serialize()))
+
+
 def build_plan(graph: Graph, product: str, gpu: backends.cuda.Gpu | None) -> bytes:
     """A plain TensorRT plan, whose network's name is the card."""
     trt, logger = backends.trt.load(product), backends.trt.logger(product)
@@ -72,32 +85,26 @@ def build_plan(graph: Graph, product: str, gpu: backends.cuda.Gpu | None) -> byt
     built_with = {**graph.card.built_with, product: trt.__version__}
     card = replace(graph.card, built_with=built_with, gpu=gpu.name if gpu else _ANY_GPU)
     key = hashlib.sha256(f"{product} {trt.__version__} {card.gpu}".encode()).hexdigest()[:32]
-    cache_file, cancelled = files.cache_dir() / f"{key}.timings", threading.Event()
+    cancelled = threading.Event()
 
-    def build(bars: Any) -> bytes:
+    def build(monitor: Any) -> bytes:
         with gpu.current() if gpu else nullcontext():
             builder, network, parser = polygraphy.network_from_onnx_bytes(graph.to_bytes(), strongly_typed=True)
             network.name = card.to_json()
             config = polygraphy.create_config(builder, network)
-            config.progress_monitor = monitor = _monitor(trt, bars, cancelled)
+            config.progress_monitor = monitor
             if product == RTX and gpu:
                 config.num_compute_capabilities = 1
                 config.set_compute_capability(trt.ComputeCapability.CURRENT, 0)
-            with suppress(OSError):
-                if timings := config.create_timing_cache(cache_file.read_bytes()):
-                    config.set_timing_cache(timings, ignore_mismatch=False)
-            plan = bytes(polygraphy.engine_bytes_from_network((builder, network, parser), config))
-            with suppress(OSError):  # a read-only home only costs time
-                if timings := config.get_timing_cache():
-                    files.write_bytes(cache_file, bytes(timings.serialize()))
-            del monitor
-            return plan
+            # TensorRT-RTX times no kernels while it builds; the runtime caches them at an engine's first start.
+            with nullcontext() if product == RTX else _timing_cache(config, files.cache_dir() / f"{key}.timings"):
+                return bytes(polygraphy.engine_bytes_from_network((builder, network, parser), config))
 
     logger.errors.clear()
     # On its own thread, so that Ctrl-C reaches this one and can ask TensorRT to stop.
     with G_LOGGER.verbosity(G_LOGGER.CRITICAL + 1), progress.bars() as bars, ThreadPoolExecutor(1) as worker:
         try:
-            return worker.submit(build, bars).result()
+            return worker.submit(build, _monitor(trt, bars, cancelled)).result()
         except (PolygraphyException, TypeError) as error:  # pybind raises TypeError if a builder cannot start
             reason = logger.reason() if logger.errors else first_line(error)
             name = backends.trt.PRODUCTS[product]

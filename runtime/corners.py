@@ -35,7 +35,7 @@ def _floor_points(horizon: NDArray) -> NDArray:
 def _walls(points: NDArray, tolerance: float) -> list[_Wall]:
     """Split the outline where it bends, and fit a line to each piece."""
     closed = np.concatenate([points, points[:1]])
-    kept = shapely.get_coordinates(shapely.simplify(shapely.linestrings(closed), tolerance, False))
+    kept = shapely.get_coordinates(shapely.simplify(shapely.linestrings(closed), tolerance, preserve_topology=False))
     breaks = np.flatnonzero(np.isin(closed[:, 0] + 1j * closed[:, 1], kept[:, 0] + 1j * kept[:, 1]))
     walls = []
     for start, stop in zip(breaks, breaks[1:]):

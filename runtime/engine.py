@@ -89,16 +89,16 @@ class Engine:
             drop_stale: for a live camera. Always take the newest frame; `Scene.index` says which it was.
         """
         request = Request(camera_height, **options)
+        # A frame that waits, for its turn or for the rest of its batch, must outlive the source's buffer.
+        numbered = enumerate(map(_snapshot, frames) if drop_stale or self.card.batch > 1 else frames)
         if drop_stale:
-            newest = streaming.ahead(enumerate(map(_snapshot, frames)), depth=1, drop=True)
+            newest = streaming.ahead(numbered, depth=1, drop=True)
             return (scene for item in newest for finish in self._begin([item], request) for scene in finish())
-        return (scene for scenes in streaming.overlapped(self._begin(enumerate(frames), request)) for scene in scenes)
+        return (scene for scenes in streaming.overlapped(self._begin(numbered, request)) for scene in scenes)
 
     def _begin(self, frames: Iterable[tuple[int, Any]], request: Request) -> Iterator[Callable[[], list[Scene]]]:
         """Submit a batch each time this is advanced, and yield the function that finishes it."""
-        # A batch waits for its last frame, by when a source may have reused the earlier ones' buffers.
-        keep = _snapshot if self.card.batch > 1 else lambda frame: frame
-        prepared = ((n, prepare(keep(frame), self.card, request, self.device)) for n, frame in frames)
+        prepared = ((n, prepare(frame, self.card, request, self.device)) for n, frame in frames)
         while batch := list(islice(prepared, self.card.batch)):
             yield self._submit(batch, request.camera_height)
 
@@ -143,10 +143,6 @@ def _snapshot(frame: Any) -> Any:
     """A frame that its source can no longer change, on the device where it was."""
     if isinstance(frame, Picture):
         return Picture(_snapshot(frame.pixels), copy.copy(frame.up), frame.window, frame.bgr)
-    return (
-        frame.clone()
-        if hasattr(frame, "clone")
-        else frame.copy()
-        if hasattr(frame, "copy") and hasattr(frame, "shape")
-        else frame
-    )
+    if hasattr(frame, "clone"):  # torch
+        return frame.clone()
+    return frame.copy() if hasattr(frame, "copy") else frame

@@ -1,5 +1,6 @@
 """Decoding pictures, checking frames, and bringing either to a network's size."""
 
+import os
 import re
 import threading
 import warnings
@@ -54,9 +55,9 @@ class Picture:
 
 def as_picture(source: Any, bgr: bool = False, fov: FieldOfView | None = None) -> Picture:
     """Read a path or wrap an array, and check that it is a panorama."""
-    if isinstance(source, str | Path):
+    if isinstance(source, str | os.PathLike):
         return read_picture(source, fov)
-    picture = source if isinstance(source, Picture) else Picture(source, bgr=bgr)
+    picture = source if isinstance(source, Picture) else Picture(source)
     pixels = picture.pixels
     if not isinstance(pixels, np.ndarray):
         if not hasattr(pixels, "__array__") and not isinstance(pixels, Image.Image):
@@ -66,7 +67,7 @@ def as_picture(source: Any, bgr: bool = False, fov: FieldOfView | None = None) -
     window = picture.window if fov is None else gpano.Window.centred(fov, pixels.shape[1::-1])
     if window is None:
         _check_panorama(pixels, "the frame")
-    return Picture(pixels, picture.up, window, picture.bgr)
+    return Picture(pixels, picture.up, window, picture.bgr or bgr)
 
 
 def read_picture(path: files.PathLike, fov: FieldOfView | None = None) -> Picture:

@@ -58,7 +58,7 @@ def _warn_of_round_trip() -> None:
 
 def prepare(source: Any, card: Card, request: Request, device: str = "cpu") -> Prepared:
     """The one path from a file or a frame to a graph's input."""
-    picture = source if isinstance(source, Picture) else Picture(source, bgr=request.bgr)
+    picture = source if isinstance(source, Picture) else Picture(source)
     up = picture.up if request.up is None else request.up
     estimate = isinstance(up, str) and up == "auto"
 
@@ -66,7 +66,7 @@ def prepare(source: Any, card: Card, request: Request, device: str = "cpu") -> P
         array = DeviceArray(picture.pixels)
         check_frame(array.shape, array.dtype)
         as_it_is = array.contiguous and array.shape[1::-1] == card.graph_size and device == f"cuda:{array.index}"
-        if as_it_is and not (estimate or picture.bgr or picture.window or request.fov):
+        if as_it_is and not (estimate or picture.bgr or request.bgr or picture.window or request.fov):
             unit = sphere.UP if up is None else sphere.unit_up(up)
             if card.level or unit[2] == 1:
                 return Prepared(array, sphere.level_frame(unit) if card.level else _IDENTITY, unit, None)

@@ -1,8 +1,9 @@
 """Real TensorRT builds. TensorRT-RTX needs no GPU for them."""
 
-import os
 import shutil
 import signal
+import threading
+from functools import partial
 from pathlib import Path
 
 import onnx
@@ -73,13 +74,20 @@ def test_refuses_an_onnx_file_that_is_not_ours_or_not_whole(exported):
         assert cause in refused("predict", f"{name}.onnx", "room.jpg", "-o", "out")
 
 
-def test_an_interrupted_build_leaves_nothing(monkeypatch):
-    def interrupting(*arguments):
-        os.kill(os.getpid(), signal.SIGINT)
-        return monitor(*arguments)
+def test_an_interrupted_build_leaves_nothing(monkeypatch, request):
+    export.build_engine("panolite")[0].unlink()  # so that Polygraphy is set up
 
-    monitor = builder._monitor
-    monkeypatch.setattr(builder, "_monitor", interrupting)
+    def interrupting(config):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return config
+
+    from polygraphy.backend import trt as polygraphy
+
+    create = polygraphy.create_config
+    monkeypatch.setattr(polygraphy, "create_config", lambda *arguments: interrupting(create(*arguments)))
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     assert "Aborted" in run("trt", "panolite", "--fp16", code=1).stderr
     assert not list(Path().iterdir())
 
@@ -97,3 +105,14 @@ def test_an_engine_from_another_tensorrt_says_how_to_rebuild():
 def test_says_that_an_engine_is_unchecked_and_cannot_run():
     assert "verify panolite.fp16.engine --against panolite" in run("trt", "panolite", "--fp16").stderr
     assert "needs a GPU" in refused("predict", "panolite.fp16.engine", "room.jpg", "-o", "out")
+
+
+def test_the_timing_cache_is_stored_and_read_again():
+    product, path = builder.choose_product(), Path("cache/gpu.timings")
+    maker = backends.trt.load(product).Builder(backends.trt.logger(product))
+    for _ in range(2):
+        config = maker.create_builder_config()
+        config.set_timing_cache(config.create_timing_cache(b""), ignore_mismatch=False)
+        with builder._timing_cache(config, path):
+            pass
+        assert path.read_bytes() == bytes(config.get_timing_cache().serialize())

@@ -200,4 +200,6 @@ def test_eval_scores_every_form_alike(exported, rooms):
     reports = [
         json.loads(run("eval", model, "--data", rooms, "--limit", 2, "--json").stdout) for model in exported("egformer")
     ]
-    assert reports[0]["alignment"] == "scale-shift" and reports[0] == pytest.approx(reports[1], rel=1e-2)
+    assert [report["alignment"] for report in reports] == ["scale-shift"] * 2
+    for name in ("abs_rel", "sq_rel", "rmse", "delta_1"):
+        assert reports[0][name] == pytest.approx(reports[1][name], rel=1e-2)

@@ -49,7 +49,7 @@ def test_every_way_of_giving_a_frame_agrees(lite, room):
     }
     planar = np.ascontiguousarray(room.transpose(2, 0, 1)).transpose(1, 2, 0)
     forms = [planar, torch.tensor(room), save_picture("a.png", room), "a.png", Picture(room[..., ::-1], bgr=True)]
-    for scene in [*lite(forms), lite(room[..., ::-1], bgr=True)]:
+    for scene in [*lite(forms), *lite([room[..., ::-1], Picture(room[..., ::-1])], bgr=True)]:
         np.testing.assert_array_equal(scene.depth, expected["depth"][0, 0])
     assert lite([]) == []
 

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -51,7 +52,7 @@ def test_each_architecture_learns(name):
     trainer = loop.Trainer(training.Settings(name, (), SMALL[name], "scratch", rate=2e-4), Path("run"), CPU, 0)
     trainer.recipe = replace(trainer.recipe, augment=lambda batch, rng: batch)
     batch = Batch.of(render([draw_plan(1), draw_plan(2)], SMALL[name]["height"], CPU), CPU)
-    history = [float(sum(trainer.learn(batch, 0.1).values())) for _ in range(16)]
+    history = [float(next(iter(trainer.learn(batch, 0.1).values()))) for _ in range(12)]  # the error in the main label
     assert min(history[-3:]) < 0.8 * history[0]
     assert all(parameter.grad is not None for parameter in trainer.model.network.parameters())
 
@@ -131,6 +132,13 @@ def test_two_processes_learn_as_one_with_twice_the_batch(monkeypatch):
     subprocess.run([sys.executable, "plain.py", *command, "--batch", "2", "-o", "one"], check=True, timeout=300)
     start, one, two = (weights(path)["refine.weight"] for path in ("panolite", "one/last.pt", "two/last.pt"))
     assert (one - two).abs().mean() < 0.02 * (one - start).abs().mean()
+
+
+def test_a_broken_sample_is_named_and_training_goes_on(rooms):
+    shutil.copytree(rooms, "data", ignore=shutil.ignore_patterns("room-10[4-9]*"))
+    Path("data/room-101.depth-mm.png").write_text("junk")
+    result = run(*TINY_COMMAND[:2], *TINY_COMMAND[4:], "--data", "data", "-o", "run")
+    assert result.stderr.count("room-101.depth-mm.png") == 1 and Path("run/best.pt").exists()
 
 
 def test_divergence_never_replaces_a_good_checkpoint():

@@ -21,11 +21,15 @@ _LABEL_SIZE = 1024, 512
 
 
 def predictions(
-    engine: Engine, entries: Sequence[Entry | int], size: tuple[int, int], device: torch.device
+    engine: Engine,
+    entries: Sequence[Entry | int],
+    size: tuple[int, int],
+    device: torch.device,
+    skip_broken: bool = False,
 ) -> Iterator[tuple[Sample, Scene]]:
     step = engine.card.batch
     groups = [list(range(n, min(n + step, len(entries)))) for n in range(0, len(entries), step)]
-    for samples in feed(entries, groups, replace(engine.card, input_size=size), device):
+    for samples in feed(entries, groups, replace(engine.card, input_size=size), device, skip_broken=skip_broken):
         yield from zip(samples, engine([sample.image.permute(1, 2, 0).cpu().numpy() for sample in samples]))
 
 

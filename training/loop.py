@@ -139,7 +139,15 @@ def train(settings: Settings, folder: Path, device_name: str = "auto", workers: 
         if workers is None:
             workers = 0 if device.type == "cpu" else min(8, os.cpu_count() or 1)
 
-        batches = feed(entries, schedule.indices(trainer.step, rank), trainer.model.card(), device, workers, _TILT_DEG)
+        batches = feed(
+            entries,
+            schedule.indices(trainer.step, rank),
+            trainer.model.card(),
+            device,
+            workers,
+            _TILT_DEG,
+            skip_broken=True,
+        )
         board = stack.enter_context(SummaryWriter(folder, purge_step=trainer.step + 1)) if rank == 0 else None
         saved = time.monotonic()
         for samples in progress.track(batches, "Training", schedule.steps, trainer.step, show=rank == 0):

@@ -20,7 +20,9 @@ def validate(
     """The error that decides which checkpoint is best: AbsRel plus the 3D IoU that is missing."""
     card, scores = model.card(), []
     engine, some = (Engine(models.TorchBackend(model.network, card, device)), entries[:: -(-len(entries) // _MOST)])
-    for n, (sample, scene) in enumerate(evaluation.predictions(engine, some, card.input_size, device)):
+    for n, (sample, scene) in enumerate(
+        evaluation.predictions(engine, some, card.input_size, device, skip_broken=True)
+    ):
         scores.append(evaluation.score(sample, scene, checks.usual_alignment(card)))
         if n < _PICTURES:
             subject = writers.Subject(scene, Picture(sample.image.permute(1, 2, 0).cpu().numpy()))

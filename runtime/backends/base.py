@@ -1,5 +1,7 @@
 """What every back end offers."""
 
+import os
+import platform
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
@@ -20,7 +22,7 @@ class Backend(ABC):
     #: The library and its version.
     library: str
     device = "cpu"
-    device_name = "CPU"
+    device_name = f"{platform.machine()} CPU, {os.cpu_count()} cores"
 
     @abstractmethod
     def submit(self, frames: Sequence[Frame], rotations: Sequence[NDArray]) -> Callable[[], Outputs]:

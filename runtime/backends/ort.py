@@ -35,6 +35,8 @@ def session(model: Path | bytes, provider: Any = CPU, profile_to: Path | None = 
         options.intra_op_num_threads = min(allowed, psutil.cpu_count(logical=False) or allowed)
     # Idle workers that spin take the cores from decoding and from the application.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Run Q/DQ pairs as they are written, which is what TensorRT computes, and not as its own integer kernels.
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
     if provider == CPU:
         # Its plans hold on to every large buffer. Without them EGformer needs a quarter of the memory.
         options.enable_mem_pattern = options.enable_mem_reuse = False

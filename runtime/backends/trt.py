@@ -100,7 +100,7 @@ class TensorRt(GpuBackend):
         held, stored = self._held, b""
         key = hashlib.sha256(f"{self.card.to_json()}{self.gpu.name}".encode()).hexdigest()[:32]
         cache_file = files.cache_dir() / f"{key}.kernels"
-        if hasattr(self._trt, "IRuntimeCache"):  # TensorRT-RTX compiles its kernels now, unless they are cached
+        if "tensorrt_rtx" in self.card.built_with:  # it compiles its kernels now, unless they are cached
             held.config = held.engine.create_runtime_config()
             held.cache = held.config.create_runtime_cache()
             with suppress(OSError):

@@ -67,6 +67,8 @@ def measure(tested: Outputs, reference: Outputs, alignment: str = "none") -> tup
         depth = float(np.mean(error / np.abs(true).clip(min=0.1 * np.abs(true).mean() + 1e-12)))
     if "horizon" in reference or "bon" in reference:
         (a, a_ratio), (b, b_ratio) = read_horizon(tested), read_horizon(reference)
+        # Near the horizon a hair's breadth is any distance, and one such column would outweigh the room.
+        a, b = np.minimum([a, b], 3 * np.median(b))
         overlap = metrics.volume_iou((np.minimum(a, b) ** 2).sum(), (a @ a, b @ b), (1 + a_ratio, 1 + b_ratio))
     return depth, overlap
 

@@ -13,6 +13,7 @@ from helpers import ROOT, lean, refused, run, small_model
 from panoexport import export, models
 from panoexport.export import tracing
 from panoexport.runtime import Card, Engine, comparing, resizing, sphere
+from panoexport.runtime.backends import ort
 
 
 def test_the_file_is_as_documented(exported):
@@ -71,6 +72,19 @@ def test_resizing_and_levelling_in_the_graph_match_the_host(exported, lite, room
         for frame, options in ((room, {}), (tilted, {"up": up})):
             depth, iou = comparing.measure(engine(frame, **options).outputs, lite(frame, **options).outputs)
             assert depth < 0.003 and iou > 0.99
+
+
+def test_arctangents_become_operators_that_cuda_has():
+    class Angles(torch.nn.Module):
+        def forward(self, y, x):
+            return torch.atan2(y, x)
+
+    y, x = torch.cartesian_prod(*[torch.tensor([0, 1e-7, 1e5, *np.linspace(-3, 3, 60)], dtype=torch.float32)] * 2)[1:].T
+    model = tracing._trace(Angles(), (y, x), input_names=["y", "x"])
+    assert "Atan" not in {node.op_type for node in model.graph}
+    (angles,) = ort.session(ir.to_proto(model).SerializeToString()).run(None, {"y": y.numpy(), "x": x.numpy()})
+    apart = np.angle(np.exp(1j * (angles - torch.atan2(y.double(), x.double()).numpy())))  # -pi is pi
+    assert np.abs(apart).max() < 1e-6
 
 
 def test_a_wrong_graph_is_caught_and_not_written(monkeypatch):

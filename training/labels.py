@@ -69,9 +69,10 @@ def json_file(path: Path) -> tuple[Room | None, float | None]:
     """PanoAnnotator's JSON or our own: the room if it has one, and the camera's height if that is in metres."""
     document = json.loads(text(path))
     if "layoutPoints" in document:  # its unit is whatever the annotator typed
-        height, points = document["cameraHeight"], document["layoutPoints"]["points"]
-        right, _, back = np.array([points[wall["pointsIdx"][0]]["xyz"] for wall in document["layoutWalls"]["walls"]]).T
-        return room(np.stack([-back, -right], axis=1) / height, document["layoutHeight"] / height - 1), None
+        height, points = float(document["cameraHeight"]), document["layoutPoints"]["points"]
+        walls = document["layoutWalls"]["walls"]
+        right, _, back = np.array([points[int(wall["pointsIdx"][0])]["xyz"] for wall in walls], float).T
+        return room(np.stack([-back, -right], axis=1) / height, float(document["layoutHeight"]) / height - 1), None
     height, layout = document.get("camera_height"), document.get("layout")
     if height is not None and not 0 < height < np.inf:
         raise ValueError(f"camera_height is {height}")

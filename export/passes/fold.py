@@ -9,6 +9,8 @@ from onnx_ir.passes import common
 from onnxscript import optimizer, rewriter
 from onnxscript.rewriter.rules import common as rules
 
+from .arctangent import EXPAND_ATAN
+
 _SMALL = 4096
 
 
@@ -28,7 +30,7 @@ def simplify(model: ir.Model) -> None:
     )
     common.RemoveUnusedNodesPass()(model)
     fusions = [rules.fuse_batchnorm_into_conv_rule, rules.reshape_reshape_rule, rules.transpose_transpose_rule]
-    rewriter.rewrite(model, [*fusions, rules.no_op_transpose_rule, rules.collapse_slice_rule])
+    rewriter.rewrite(model, [*fusions, EXPAND_ATAN, rules.no_op_transpose_rule, rules.collapse_slice_rule])
     tidy = ir.passes.Sequential(
         common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
         common.DeduplicateInitializersPass(size_limit=2 * _SMALL),

@@ -10,7 +10,7 @@ import threading
 import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +23,7 @@ from . import cuda
 from .base import Backend, Frame, Outputs
 from .cuda import DeviceArray, call
 
-_LANES = 2
+_LANES, _PATIENCE_S = 2, 10
 _NON_BLOCKING, _NO_TIMING = 1, 2  # CU_STREAM_NON_BLOCKING, CU_EVENT_DISABLE_TIMING
 
 
@@ -147,7 +147,10 @@ class GpuBackend(Backend):
 
     def close(self) -> None:
         with self._closing:
-            lanes = [self._lanes.get() for _ in range(_LANES)]  # waits for calls in flight
+            lanes = []
+            with suppress(queue.Empty):  # wait for calls in flight, but not for one that Ctrl-C cut short
+                while len(lanes) < _LANES:
+                    lanes.append(self._lanes.get(timeout=_PATIENCE_S))
             try:
                 self._finalise()
             finally:

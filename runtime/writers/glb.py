@@ -18,7 +18,6 @@ from ..layout import Layout
 from .subject import Subject, jpeg_bytes
 
 _FLOAT, _VERTICES, _CLAMP = 5126, 34962, 33071
-_WALL_TEXELS, _FLAT_TEXELS = (2048, 384), 512
 
 
 class _Surface(NamedTuple):
@@ -36,25 +35,27 @@ def _grid(x: NDArray, y: NDArray, z: Any) -> NDArray:
     return np.stack(np.broadcast_arrays(x, y, z), axis=-1, dtype=np.float32)
 
 
-def _surfaces(layout: Layout) -> Iterator[_Surface]:
+def _surfaces(layout: Layout, rows: int) -> Iterator[_Surface]:
+    """With textures about as fine as a panorama of that many rows."""
     ring = np.concatenate([layout.corners, layout.corners[:1]])
     along = np.concatenate([[0], layout.wall_lengths.cumsum()]) / layout.wall_lengths.sum()
     index = np.add.outer(np.arange(len(layout.corners)), [0, 0, 1, 0, 1, 1]).ravel()
     top = np.tile([0, 1, 1, 0, 1, 0], len(layout.corners))
-    x, y = (np.interp(_centres(_WALL_TEXELS[0]), along, axis) for axis in ring.T)
-    texels = _grid(x, y, layout.height * (1 - _centres(_WALL_TEXELS[1]))[:, None])
+    x, y = (np.interp(_centres(2 * rows), along, axis) for axis in ring.T)
+    texels = _grid(x, y, layout.height * (1 - _centres(rows * 3 // 8))[:, None])
     yield _Surface("walls", np.c_[ring[index], top * layout.height], np.c_[along[index], 1 - top], texels)
 
     triangles = shapely.get_parts(shapely.constrained_delaunay_triangles(shapely.polygons(layout.corners)))
     plan = shapely.get_coordinates(shapely.orient_polygons(triangles)).reshape(-1, 4, 2)[:, :3].reshape(-1, 2)
     low, size = plan.min(axis=0), np.ptp(plan, axis=0)
-    x, y = (low + size * _centres(_FLAT_TEXELS)[:, None]).T
+    x, y = (low + size * _centres(rows // 2)[:, None]).T
     for name, z, points in (("floor", 0, plan), ("ceiling", layout.height, plan[::-1])):
         yield _Surface(name, np.insert(points, 2, z, axis=1), (points - low) / size, _grid(x, y[:, None], z))
 
 
 def room(subject: Subject) -> bytes:
-    layout, panorama, binary = subject.require_layout(), subject.colours(1024), bytearray()
+    rows = 1024 if subject.picture and len(subject.picture.pixels) > 512 else 512
+    layout, panorama, binary = subject.require_layout(), subject.colours(rows), bytearray()
     parts: dict[str, list[Any]] = {}
 
     def add(kind: str, **fields: Any) -> int:
@@ -82,7 +83,7 @@ def room(subject: Subject) -> bytes:
         )
 
     sampler, pose = add("samplers", wrapS=_CLAMP, wrapT=_CLAMP), layout.pose.astype(np.float32)
-    for surface in _surfaces(layout):
+    for surface in _surfaces(layout, rows):
         colours = sphere.look_up(panorama, surface.texels @ pose[:3, :3].T + pose[:3, 3])
         image = add("images", bufferView=view(jpeg_bytes(colours)), mimeType="image/jpeg")
         look = {"baseColorTexture": {"index": add("textures", source=image, sampler=sampler)}, "metallicFactor": 0}

@@ -69,7 +69,7 @@ class DeformableAttention(nn.Module):
 
 
 class ConvMlp(nn.Module):
-    """Linear, 3x3 convolution across the seam, linear; on [B, H, W, C]."""
+    """A norm, linear, 3x3 convolution across the seam, linear; on [B, H, W, C]."""
 
     def __init__(self, dim: int, hidden: int, depthwise: bool) -> None:
         super().__init__()
@@ -78,11 +78,11 @@ class ConvMlp(nn.Module):
         self.dwconv = nn.Sequential(conv if depthwise else named({"1": conv}), nn.GELU())
         self.linear2 = nn.Sequential(nn.Linear(hidden, dim))
 
-    def forward(self, x: Tensor) -> Tensor:
-        # Wrapping commutes with the first layer, so it copies the narrow map and not the wide one.
+    def forward(self, x: Tensor, norm: nn.Module) -> Tensor:
+        # Wrapping commutes with the norm and the first layer, so it copies the narrow map and not the wide one.
         # As a 1x1 convolution, that layer also leaves TensorRT no change of layout to make on the wide map.
         first = self.linear1[0]
-        hidden = F.gelu(F.conv2d(wrap(channels_first(x), 1), first.weight[..., None, None], first.bias))
+        hidden = F.gelu(F.conv2d(channels_first(norm(wrap(x, 1, dim=2))), first.weight[..., None, None], first.bias))
         return self.linear2(channels_last(self.dwconv(hidden)))
 
 
@@ -94,7 +94,7 @@ class PanoBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x + self.dattn(self.norm1(x))
-        return x + self.mlp(self.norm2(x))
+        return x + self.mlp(x, self.norm2)
 
 
 def pano_layer(dim: int, heads: int, height: int) -> nn.Module:

@@ -120,9 +120,9 @@ class DOPNet(nn.Module):
         tokens = maps[:, 2]
         # As trained, neither attention has a residual of its own.
         a = self.dattn1(self.norm1(tokens), maps)
-        a = a + self.mlp1(self.norm2(a))
+        a = a + self.mlp1(a, self.norm2)
         b = self.dattn2(self.norm3(a + tokens))
-        z = channels_first(b + self.mlp2(self.norm4(b)) + tokens)
+        z = channels_first(b + self.mlp2(b, self.norm4) + tokens)
 
         fused = self.fusion(z)
         logits = self.seg_head.conv_out(widen(self.seg_head.conv(fused)))

@@ -17,11 +17,13 @@ _EXTRA_OF = {
 }
 #: Commands whose own extra covers more than the module that happened to be missed first.
 _EXTRA_FOR = {"onnx": "export", "train": "train", "eval": "train", "render": "train"}
+_PREFIXES = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}
 
 
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), err=True)
+        # Not click.echo, which writes past a progress bar instead of above it.
+        print(_PREFIXES.get(record.levelno, "") + record.getMessage(), file=sys.stderr, flush=True)
 
 
 class _Group(click.Group):

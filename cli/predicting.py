@@ -13,8 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import click
-
 from panoexport.runtime import (
     Engine,
     InputError,
@@ -117,8 +115,11 @@ class Job:
         try:
             pictured = progress.track(pool.map(attempt, stills), "Pictures", len(stills))
             for result in itertools.chain(pictured, (attempt(source) for source in sources if source.is_video)):
-                failures += isinstance(result, str)
-                click.echo(f"Error: {result}" if isinstance(result, str) else result, err=isinstance(result, str))
+                if isinstance(result, Path):
+                    print(result, flush=True)
+                else:
+                    failures += 1
+                    log.error("%s", result)
         finally:
             pool.shutdown(cancel_futures=True)
         return failures

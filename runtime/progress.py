@@ -1,6 +1,7 @@
 """Progress on stderr: a bar in a terminal, and nothing in a pipe."""
 
 import logging
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
@@ -16,7 +17,7 @@ def bars(show: bool = True) -> "Progress":
     from rich import progress
     from rich.console import Console
 
-    console = Console(stderr=True)
+    console = Console(stderr=True, soft_wrap=True)
     return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
@@ -25,7 +26,7 @@ def bars(show: bool = True) -> "Progress":
         progress.TimeRemainingColumn(),
         console=console,
         transient=True,
-        redirect_stdout=False,
+        redirect_stdout=sys.stdout.isatty(),  # results print above the bar, and stay on stdout in a pipe
         disable=not (show and console.is_terminal),
     )
 

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from . import sphere
 from .errors import InputError
 
+_MOUNT_BELOW = np.radians(-20)
+
 
 @dataclass(frozen=True, eq=False)
 class LaserScan:
@@ -44,14 +46,18 @@ class LaserScan:
         return cls(step / 2 - np.pi, np.pi - step / 2, step, range_min, range_max, ranges, np.empty(0, np.float32))
 
 
-def nearest_in_band(depth: NDArray, low: float, high: float) -> NDArray:
-    """[W] floor distance to the nearest point of a level depth map with `low` <= z <= `high`."""
+def nearest_in_band(depth: NDArray, low: float, high: float, own_radius: float) -> NDArray:
+    """[W] floor distance to the nearest point of a level depth map with `low` <= z <= `high`.
+
+    What lies well below the camera and within `own_radius` is its own mount, and no obstacle.
+    """
     lat = sphere.latitudes(len(depth)).astype(np.float32)[:, None]
     z, reach = depth * np.sin(lat), depth * np.cos(lat)
+    reach[(lat < _MOUNT_BELOW) & (reach < own_radius)] = np.inf
     # A far wall can pass through a thin band between two rows.
     crosses = (z[:-1] > high) & (z[1:] < low)
     nearest = np.minimum(
         np.where((z >= low) & (z <= high), reach, np.inf).min(axis=0),
         np.where(crosses, np.minimum(reach[:-1], reach[1:]), np.inf).min(axis=0),
     )
-    return np.where(np.isnan(depth).all(axis=0), np.nan, nearest)
+    return np.where(np.isinf(nearest) & np.isnan(depth[len(depth) // 2]), np.nan, nearest)

@@ -127,20 +127,21 @@ class Scene:
         return points if known.all() else points[known]
 
     def laser_scan(
-        self, beams: int = 360, band: tuple[float, float] | None = None, range_min: float = 0.05, range_max: float = 30
+        self, beams: int = 360, band: tuple[float, float] | None = None, range_min: float = 0.25, range_max: float = 30
     ) -> LaserScan:
         """The nearest obstacle in each direction, in the level frame.
 
         Args:
             band: the heights that count, in metres relative to the camera. By default from a fifth of the
                 way up from the floor, which leaves room for depth error, to 0.1 m above the camera.
+            range_min: the robot's radius. What is nearer than this and well below the camera is ignored.
         """
         self.require_metres("a laser scan")
         if "depth" in self.outputs:
             low, high = band or (-0.8 * (self.camera_height or 0.125), 0.1)
             if not low < high:
                 raise InputError(f"band must be (low, high); got {band}")
-            nearest = nearest_in_band(self._level_depth[0], low, high)
+            nearest = nearest_in_band(self._level_depth[0], low, high, range_min)
         else:
             layout = self.layout
             nearest = np.full(1, np.nan) if layout is None else sphere.wall_distances(layout.corners, 2048)

@@ -6,7 +6,7 @@ import shapely
 import torch
 from helpers import L_ROOM, degrees_between, from_xz, layout_of, lean, perfect_scene, postprocess_cases
 
-from panoexport.runtime import Card, Scene, metrics, read_picture, sphere
+from panoexport.runtime import Card, Scene, checks, metrics, read_picture, sphere
 from panoexport.runtime import card as meanings
 from panoexport.runtime.corners import SHAPES, fit_corners
 from panoexport.runtime.levelling import estimate_up
@@ -187,3 +187,10 @@ def test_depth_metrics_by_hand():
     assert (scores["delta_1"], scores["delta_3"]) == pytest.approx((1 / 3, 2 / 3))  # the negative one is wrong
     assert metrics.depth_metrics(3 - 0.1 * true, true, "scale-shift")["rmse"] < 1e-9
     assert metrics.depth_metrics(5 * true, true, "median")["rmse"] < 1e-9
+
+
+def test_a_scan_ignores_the_cameras_own_mount_but_not_a_near_wall(lite):
+    on_a_tripod = checks.ROOMS[1]
+    assert lite(on_a_tripod, 1.5).laser_scan().ranges.min() > 0.5
+    ranges = perfect_scene(camera_height=0.2).laser_scan(4, range_min=0.22).ranges
+    assert np.isneginf(ranges).tolist() == [True, False, False, True]

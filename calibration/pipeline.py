@@ -16,6 +16,9 @@ from .ranges import measure_ranges
 from .report import Report, compare_speed
 from .views import Views
 
+#: Multiply-adds to spend on trying each layer alone: a small model can afford more pictures.
+_RANKING_WORK = 10**11
+
 
 def calibrate(
     model: files.PathLike,
@@ -51,7 +54,8 @@ def calibrate(
             return on_held_out(quantise(half, some, ranges))
 
     def rank() -> list[Layer]:
-        on_few = budgets.judge(full, views.for_ranking(), budget, device)
+        count = min(max(_RANKING_WORK // total, 3), 16)
+        on_few = budgets.judge(full, views.for_ranking(count), budget, device)
         return budgets.worst_first(layers, lambda some: on_few(quantise(full, some, ranges)).strain)
 
     chosen, difference = budgets.fit(layers, total, trial, rank)

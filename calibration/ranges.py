@@ -16,7 +16,7 @@ from panoexport import export
 from panoexport.runtime import InputError
 
 METHODS = "max", "percentile", "entropy"
-_PERCENTILE = 99.99
+_PERCENTILE = 99.999
 #: Values kept of each activation, over all the pictures. Whole activations would be gigabytes a picture.
 _SAMPLES = 2**19
 

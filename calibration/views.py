@@ -87,9 +87,9 @@ class Views:
     def for_ranges(self) -> Iterator[NDArray]:
         return _turned(self._frames(self.used), self._turns)
 
-    def for_ranking(self) -> list[NDArray]:
-        """A few of the calibration pictures, so that the search for harmful layers never sees the held-out ones."""
-        return list(self._frames(_spread(self.used, 3)))
+    def for_ranking(self, count: int) -> list[NDArray]:
+        """Some of the calibration pictures, so that the search for harmful layers never sees the held-out ones."""
+        return list(self._frames(_spread(self.used, count)))
 
     def for_judging(self) -> list[NDArray]:
         return list(_turned(self._frames(self.held_out), -(-_FEWEST_HELD_OUT_VIEWS // len(self.held_out))))

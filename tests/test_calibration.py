@@ -143,5 +143,5 @@ def test_each_method_gives_a_range_up_to_the_true_maximum(lite, room):
     found = {method: measure_ranges(graph, ["depth"], frames, 2, method, "cpu")["depth"] for method in METHODS}
     depth = lite.raw(frames)["depth"]
     assert found["max"] == pytest.approx(depth.max(), rel=1e-4)
-    assert found["percentile"] == pytest.approx(np.percentile(depth, 99.99), rel=0.01)
+    assert found["percentile"] == pytest.approx(np.percentile(depth, 99.999), rel=0.01)
     assert np.median(depth) < found["entropy"] <= found["max"]

@@ -114,7 +114,7 @@ def require_pictures(source: Path) -> list[Path]:
 
 
 def check_frame(shape: tuple[int, ...], dtype: Any) -> None:
-    if dtype != np.uint8 or len(shape) != 3 or shape[2] != 3 or 0 in shape:
+    if np.dtype(dtype) != np.uint8 or len(shape) != 3 or shape[2] != 3 or 0 in shape:
         raise InputError(f"expected a uint8 frame of shape [H, W, 3]; got {dtype} {list(shape)}")
     _check_limit((shape[1], shape[0]), "the frame")
 

@@ -138,6 +138,7 @@ def test_bench_reports_each_model(exported):
             "peak_host_mb",
         } < report.keys()
     assert "Conv" in reports[0]["profile_ms"]
+    assert "512x256" in run("bench", path, "--runs", 1, "--frame-size", "512x256").stdout
     assert "no such file" in refused("bench", "absent.onnx")
 
 

@@ -147,7 +147,7 @@ class GpuBackend(Backend):
 
     def close(self) -> None:
         with self._closing:
-            lanes = []
+            lanes: list[_Lane] = []
             with suppress(queue.Empty):  # wait for calls in flight, but not for one that Ctrl-C cut short
                 while len(lanes) < _LANES:
                     lanes.append(self._lanes.get(timeout=_PATIENCE_S))

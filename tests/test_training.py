@@ -136,9 +136,10 @@ def test_two_processes_learn_as_one_with_twice_the_batch(monkeypatch):
 
 def test_a_broken_sample_is_named_and_training_goes_on(rooms):
     shutil.copytree(rooms, "data", ignore=shutil.ignore_patterns("room-10[4-9]*"))
-    Path("data/room-101.depth-mm.png").write_text("junk")
+    broken = training.entries_for(["data"], "train", ["depth"])[0][0].depth.path
+    broken.write_text("junk")
     result = run(*TINY_COMMAND[:2], *TINY_COMMAND[4:], "--data", "data", "-o", "run")
-    assert result.stderr.count("room-101.depth-mm.png") == 1 and Path("run/best.pt").exists()
+    assert result.stderr.count(broken.name) == 1 and Path("run/best.pt").exists()
 
 
 def test_divergence_never_replaces_a_good_checkpoint():

@@ -16,7 +16,7 @@ def test_an_installed_copy_does_the_main_job(source, room):
 
     if source == "wheel":
         run(sys.executable, "-m", "build", "--outdir", "dist", ROOT)
-    url = next(Path("dist").resolve().glob("*.whl")).as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    url = next(Path("dist").resolve().glob("*.whl")).as_uri() if source == "wheel" else f"git+file://localhost{ROOT}"
     run(sys.executable, "-m", "venv", "env")
     run("env/bin/pip", "install", "-q", "-c", ROOT / "constraints.txt", f"panoexport[export,tensorrt-rtx] @ {url}")
     run("env/bin/panoexport", "onnx", "panolite")

@@ -31,7 +31,6 @@ from panoexport.runtime import (
 
 log = logging.getLogger("panoexport")
 
-_OUR_OUTPUT = re.compile(r"\.(preview\.(jpg|mp4)|depth-(mm|relative)\.png)$")
 _VIDEO_DEFAULT = "json", "preview"
 
 
@@ -54,8 +53,7 @@ def gather(inputs: Sequence[str], output: Path) -> list[Source]:
         if camera := re.fullmatch(r"(?:camera:|/dev/video)(\d{1,3})", text):
             found[int(camera[1])] = Source(int(camera[1]), f"camera{camera[1]}")
         elif path.is_dir():
-            inside = pictures.find_pictures(path, pictures.SUFFIXES | video.SUFFIXES)
-            if not (inside := [each for each in inside if not _OUR_OUTPUT.search(each.name)]):
+            if not (inside := pictures.find_pictures(path, pictures.SUFFIXES | video.SUFFIXES)):
                 raise InputError(f"{path} holds no pictures or videos")
             found |= {each.resolve(): Source(each, str(each.relative_to(path).with_suffix(""))) for each in inside}
         else:

@@ -18,7 +18,7 @@ def _across_seam(layers: Callable[[Tensor], Tensor], x: Tensor, halo: int, strid
 
 
 class Block(nn.Module):
-    """In eval mode it does not wrap by itself: `ResNet` pads once for several blocks, which saves the copies."""
+    """In eval mode it does not wrap by itself: `Stage` pads once for several blocks, which saves the copies."""
 
     def __init__(self, inputs: int, dim: int, stride: int, bottleneck: bool) -> None:
         super().__init__()

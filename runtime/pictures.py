@@ -21,6 +21,7 @@ from .resizing import Size, resize
 MAX_WIDTH, MAX_HEIGHT = 16384, 8192
 SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".hdr", ".insp"}
 _MAX_BYTES = 2**31
+_OUR_OUTPUT = re.compile(r"\.(preview\.(jpg|mp4)|depth-(mm|relative)\.png)$")
 _header_lock = threading.Lock()
 
 #: Degrees across, or (across, down).
@@ -95,12 +96,13 @@ def decode(path: Path, flags: int) -> NDArray:
 
 
 def find_pictures(folder: Path, suffixes: Iterable[str] = SUFFIXES) -> list[Path]:
-    """The pictures in and below a folder, leaving out hidden files and folders."""
+    """The pictures in and below a folder, leaving out hidden ones and our own previews and depth maps."""
     return sorted(
         path
         for path in folder.rglob("*")
         if path.suffix.lower() in suffixes
         and path.is_file()
+        and not _OUR_OUTPUT.search(path.name)
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
 

@@ -145,3 +145,8 @@ def test_each_method_gives_a_range_up_to_the_true_maximum(lite, room):
     assert found["max"] == pytest.approx(depth.max(), rel=1e-4)
     assert found["percentile"] == pytest.approx(np.percentile(depth, 99.999), rel=0.01)
     assert np.median(depth) < found["entropy"] <= found["max"]
+
+
+def test_a_rendered_folders_depth_maps_are_not_taken_for_photographs(rooms):
+    views = Views(rooms, Card.read(files.BUILTIN_ONNX))
+    assert len(views.used) + len(views.held_out) == 12

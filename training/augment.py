@@ -60,7 +60,7 @@ def for_panolite(batch: Batch, rng: Generator) -> Batch:
     grey = image.mean(dim=1, keepdim=True)
     image = grey + draw(0.4, 1.25) * (image - grey)
     image = image * (1 + draw(0, 0.14) * blotches(4) + draw(0, 0.05) * blotches(16))
-    image = image * draw(0.8, 1.25) * (1 + draw(-0.06, 0.06, channels=3))
+    image = image * draw(0.8, 1.25) * (1 + draw(-0.06, 0.06, channels=3) + draw(-0.1, 0.1, 0.25, channels=3))
     image = image + draw(-0.15, 0.5, 0.4) * (image - soften(image, height // 16))  # flare, or local contrast
     blurred = F.avg_pool2d(F.pad(layers.wrap(image, 1), (0, 0, 1, 1), mode="replicate"), 3, stride=1)
     image = image + draw(-0.6, 0.6, 0.6) * (image - blurred)
@@ -71,4 +71,6 @@ def for_panolite(batch: Batch, rng: Generator) -> Batch:
     cap, both = draw(0.04, 0.17, 0.45), draw(1, 1, 0.7)
     hidden = (((cap - 1 + from_top).maximum((cap - from_top) * both)) * height / 3).clamp(0, 1)
     image = torch.lerp(image, soften(image, height // 8) * draw(1, 1, 0.65), hidden)
+    holes = blotches(8) + 5 * (from_top - 0.5).abs() > 1 / draw(0.2, 0.3, 0.1)  # what a scan missed
+    image = image * ~holes
     return replace(batch, image=(image + draw(0, 0.02, 0.6) * torch.randn_like(image)).clamp(0, 1))

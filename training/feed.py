@@ -66,7 +66,7 @@ def feed(
         generator=torch.Generator(),
     )
     # A GPU wants many rooms at once; a CPU is quickest when one room fits its cache.
-    group = 1 if device.type == "cpu" else max(1, 2**22 // (width * height))
+    group = 1 if device.type == "cpu" else max(1, 2**21 // (width * height))
     for loaded in loader:
         items = []
         for *errors, item in loaded:

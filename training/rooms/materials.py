@@ -9,7 +9,10 @@ from . import textures
 
 
 class Material(NamedTuple):
-    """A display colour, a texture with its repeats per metre and contrast, and light given off."""
+    """A display colour, a texture with its repeats per metre and contrast, and light given off.
+
+    `shine` is the share of the room that it mirrors, and `soft` how far its edges are shaded as curves.
+    """
 
     red: float
     green: float
@@ -18,6 +21,8 @@ class Material(NamedTuple):
     repeats: float
     contrast: float
     glow: float = 0
+    shine: float = 0
+    soft: float = 0
 
 
 class Palette:
@@ -45,41 +50,64 @@ class Palette:
         ]
         return self.rng.choices(options, [pale, wood, grey, vivid])[0]
 
+    def _polished(self, material: Material, chance: float) -> Material:
+        return material._replace(shine=self.rng.uniform(0.02, 0.2)) if self.rng.random() < chance else material
+
     def paint(self) -> Material:
         return self._make(self._colour(8, 1.5, 1, 0.3), "plaster", (0, 0.05))
 
     def wall(self) -> Material:
         if self.rng.random() < 0.75:
             return self._make(self._colour(7, 0.5, 0.7, 1.2), "plaster", (0, 0.07))
-        return self._make(self._colour(4, 2, 1, 1), "planks tiles tiles slats ornament panels folds", (0.04, 0.3))
+        kinds = "planks tiles tiles slats ornament panels folds marble marble plaster"
+        return self._polished(self._make(self._colour(4, 2, 1.5, 0.7), kinds, (0.04, 0.3)), 0.25)
 
     def ceiling(self) -> Material:
-        if self.rng.random() < 0.82:
-            return self._make(self._colour(1, 0, 0, 0), "plaster", (0, 0.04))
-        return self._make(self._colour(5, 2, 1, 0.3), "planks tiles tiles slats", (0.05, 0.3))
+        if self.rng.random() < 0.78:
+            return self._make(self._colour(1, 0.02, 0.02, 0), "plaster", (0, 0.04))
+        return self._make(self._colour(5, 1.5, 1.5, 0.2), "planks tiles tiles tiles slats marble", (0.05, 0.3))
 
     def floor(self) -> Material:
-        kinds = "planks planks planks tiles tiles plaster plaster ornament"
-        return self._make(self._colour(2.5, 5, 2.5, 0.6), kinds, (0.05, 0.45))
+        kinds = "planks planks planks planks tiles tiles tiles plaster plaster plaster marble ornament"
+        return self._make(self._colour(3, 5, 2.5, 0.4), kinds, (0.03, 0.4))
 
     def furniture(self) -> Material:
-        return self._make(self._colour(3, 4, 3, 0.7), "plaster planks panels panels", (0.02, 0.35))
+        return self._polished(self._make(self._colour(3, 4, 3, 0.5), "plaster plaster planks panels", (0.02, 0.3)), 0.3)
 
     def panelled(self) -> Material:
-        return self._make(self._colour(5, 4, 1.5, 0.5), "panels", (0.08, 0.45))
+        return self._polished(self._make(self._colour(5, 4, 1.5, 0.4), "panels panels folds", (0.04, 0.35)), 0.2)
 
     def cloth(self) -> Material:
-        return self._make(self._colour(4, 1.5, 3, 3), "plaster plaster plaster ornament slats shapes", (0.08, 0.5))
+        kinds = "plaster plaster creases creases creases ornament slats shapes"
+        return self._make(self._colour(4, 1.5, 3.5, 2.5), kinds, (0.06, 0.45))._replace(soft=self.rng.uniform(0.5, 1))
 
     def curtain(self) -> Material:
         glow = self.rng.choice([0, 0, self.rng.uniform(0, 1.5)])
         return self._make(self._colour(4, 2, 2, 2), "folds folds folds slats", (0.15, 0.55), glow)
 
     def busy(self, kinds: str = "shapes") -> Material:
-        return self._make(self._colour(3, 3, 3, 2), kinds, (0.3, 0.9))
+        return self._make(self._colour(4, 3, 3, 1), kinds, (0.3, 0.9))
 
     def dark(self) -> Material:
-        return self._make((self.rng.random(), 0.1, self.rng.uniform(0.04, 0.22)), "plaster", (0, 0.5))
+        black = self._make((self.rng.random(), 0.1, self.rng.uniform(0.04, 0.22)), "plaster", (0, 0.5))
+        return black._replace(shine=0.04 * self.rng.random())
+
+    def mirror(self) -> Material:
+        return self.paint()._replace(shine=self.rng.uniform(0.6, 1))
+
+    def glass(self) -> Material:
+        """Tinted or frosted, so that it shows more of this room than of the next."""
+        return self._make(self._colour(2, 0, 2, 0.5), "marble plaster", (0, 0.3))._replace(
+            shine=self.rng.uniform(0.2, 0.7)
+        )
+
+    def china(self) -> Material:
+        return self._make((0.1, 0.03, 0.92), "plaster", (0, 0.03))._replace(shine=0.08, soft=1)
+
+    def grille(self) -> Material:
+        return self._make(self._colour(5, 0, 2, 0), "slats tiles", (0.1, 0.7))._replace(
+            repeats=self.rng.uniform(0.7, 2)
+        )
 
     def leaves(self) -> Material:
         return self._make((self.rng.uniform(0.18, 0.36), 0.55, self.rng.uniform(0.2, 0.5)), "shapes", (0.4, 0.8))
@@ -91,5 +119,8 @@ class Palette:
     def outdoors(self) -> Material:
         if self.rng.random() < 0.12:
             return self.dark()
+        if self.rng.random() < 0.55:
+            view = self._make((0.58, self.rng.uniform(0, 0.15), 0.7), "views", (0.4, 1), self.rng.uniform(0.4, 4))
+            return view._replace(repeats=self.rng.uniform(0.3, 0.5))
         hsv = self.rng.uniform(0.2, 0.62), self.rng.uniform(0, 0.25), 0.85
-        return self._make(hsv, "shapes shapes plaster slats", (0.05, 0.7), self.rng.uniform(0.8, 6))
+        return self._make(hsv, "marble plaster slats", (0.05, 0.6), self.rng.uniform(0.8, 6))

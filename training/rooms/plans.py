@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from panoexport.runtime import sphere
 
+from .ceilings import dress_ceiling
 from .furniture import PIECES
+from .lighting import Lighting, draw_lighting
 from .materials import Palette
-from .solids import FIELDS, Spot
+from .outlines import draw_outline, point_inside
+from .solids import FIELDS, Contents, Spot
 from .walls import THICKNESS, Style, build_wall, draw_style
 
-LIGHTS = 3
 #: No solid that reaches the camera's height comes closer than this, in metres.
 _CLEARANCE = 0.12
 
@@ -27,8 +29,6 @@ class Plan:
     Attributes:
         solids: [S, len(FIELDS)] float32; the floor is the first.
         corners: [N, 2], anticlockwise.
-        lights: [LIGHTS, 6] position and RGB power.
-        finish: ambient light, its slope along x, y and z, corner shade, floor gloss, exposure.
         tilt: [2] in [-1, 1]: the share of the largest tilt about x and y.
     """
 
@@ -37,49 +37,24 @@ class Plan:
     corners: NDArray
     camera_height: float
     room_height: float
-    lights: NDArray
-    finish: tuple[float, ...]
+    lighting: Lighting
     tilt: tuple[float, float]
-
-
-def _outline(rng: Random) -> NDArray:
-    """A rectangle whose corners may be notched or cut off, and which is sometimes out of square."""
-    size = np.exp([rng.gauss(1.5, 0.36), rng.gauss(1.33, 0.33)]).clip(1.9, 12)
-    if rng.random() < 0.08:
-        size = np.array([rng.uniform(4, 14), rng.uniform(1.2, 2.4)])
-    box = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * size
-    odd, corners = rng.choice([0, 0.3, 0.5]), []
-    for n, corner in enumerate(box):
-        back, ahead = ((box[(n + step) % 4] - corner) * rng.uniform(0.13, 0.45) for step in (-1, 1))
-        if rng.random() >= odd:
-            corners.append(corner)
-        elif rng.random() < 0.85:
-            corners += [corner + back, corner + back + ahead, corner + ahead]
-        else:
-            corners += [corner + back, corner + ahead]
-    return np.array(corners) @ [[1, 0], [rng.uniform(-0.25, 0.25) * (rng.random() < 0.06), 1]]
-
-
-def _inside(rng: Random, area: shapely.Geometry) -> tuple[float, float]:
-    left, low, right, high = area.bounds
-    while True:
-        point = rng.triangular(left, right), rng.triangular(low, high)
-        if shapely.contains_xy(area, *point):
-            return point
 
 
 def _furnish(
     look: Palette, walls: list[tuple[Spot, float]], room: shapely.Geometry, taken: list[shapely.Geometry]
 ) -> None:
     rng = look.rng
-    wanted = rng.choice([0, 0.5, 1, 1, 1, 1.5, 1.5]) * min(3 + room.area / 4, 13)
-    for piece in rng.choices(PIECES, [piece.weight for piece in PIECES], k=int(wanted)):
+    wanted = rng.choice([0, 0.5, 1, 1.5, 1.5, 2, 2, 2.5]) * min(3 + room.area / 4, 14)
+    tastes = [piece.weight * rng.gammavariate(0.8, 1) for piece in PIECES]  # so that one room is all desks
+    for piece in rng.choices(PIECES, tastes, k=int(wanted)):
         width, depth = rng.uniform(*piece.width), rng.uniform(*piece.depth)
-        for _ in range(5):
-            wall, length = rng.choice(walls)
+        for wall, length in rng.choices(walls, [length for _, length in walls], k=6):
             spot = wall.at(rng.uniform(0.02, length - width - 0.02), 0.02)
             if rng.random() > piece.by_wall:
-                spot = spot.at(0, rng.uniform(0.3, 3), rng.choice([0, 0, math.pi, rng.uniform(-3, 3)]))
+                spot = spot.at(
+                    0, rng.uniform(0.3, max(3, room.area**0.5 / 2)), rng.choice([0, 0, math.pi, rng.uniform(-3, 3)])
+                )
             footprint = spot.footprint(width, depth)
             if room.contains(footprint) and not shapely.intersects(footprint, taken).any():
                 piece.build(spot, look, width, depth)
@@ -97,31 +72,28 @@ def _neighbour(at: Spot, look: Palette, style: Style, room: shapely.Geometry) ->
     build_wall(far, look, style, 2 * half, (0, 0))
     for side in (-half - 0.1, half):
         at.box((side, side + 0.1), (-reach, -THICKNESS), (0, style.height), material)
+    if rng.random() < 0.4:
+        at.box((-half, half), (-reach, -THICKNESS / 2), (0, 0.004), look.floor())
+    if rng.random() < 0.5:
+        at.at(0, -reach * 0.7).light(style.height - 0.5, rng.uniform(1, 4), 0.7)
     piece = rng.choice(PIECES)
     if piece.depth[0] < reach - 0.6 and piece.width[0] < 2 * half:
         piece.build(far.at(rng.uniform(0, 2 * half - piece.width[0])), look, piece.width[0], piece.depth[0])
 
 
-def _overhead(world: Spot, look: Palette, style: Style, room: shapely.Geometry) -> None:
-    rng, top = look.rng, style.height
-    lamp, radius, rounded = look.lamp(), rng.choice([0.05, 0.07, 0.3]), rng.random() < 0.7
-    for _ in range(rng.choice([0, 0, 2, 4, 7])):
-        world.post(*_inside(rng, room), radius, (top - 0.015, top), lamp, rounded)
-    if rng.random() < 0.6:
-        at, drop = world.at(*_inside(rng, room)), rng.choice([0, 0, rng.uniform(0.15, 0.7)])
-        at.post(0, 0, 0.012, (top - drop - 0.01, top), look.dark())
-        at.post(0, 0, rng.uniform(0.1, 0.32), (top - drop - rng.uniform(0.06, 0.25), top - drop), look.lamp())
-        blades = look.furniture()
-        for n in range(5 * (rng.random() < 0.15)):
-            at.at(0, 0, n * 1.257).box((0.1, 0.62), (-0.06, 0.06), (top - drop - 0.06, top - drop - 0.05), blades)
-    beam = style.ceiling if rng.random() < 0.6 else look.furniture()
-    for _ in range(rng.choices([0, 1, 4], [8.7, 0.9, 0.4])[0]):
-        x = _inside(rng, room)[0]
-        world.box((x, x + 0.2), room.bounds[1::2], (top - 0.18, top), beam)
+def _pillars(world: Spot, look: Palette, style: Style, room: shapely.Geometry, taken: list[shapely.Geometry]) -> None:
+    rng = look.rng
+    radius, rounded = rng.uniform(0.1, 0.35), rng.random() < 0.3
+    for _ in range(rng.randint(1, 3) * (rng.random() < (room.area - 25) / 120)):
+        at = world.at(*point_inside(rng, room))
+        footprint = at.at(-radius, -radius).footprint(2 * radius, 2 * radius)
+        if not shapely.dwithin(footprint, taken, 0.2).any():
+            at.post(0, 0, radius, (0, style.height), style.wall, rounded)
+            taken.append(footprint)
 
 
 def _mount(at: Spot, look: Palette, height: float) -> None:
-    """The tripod or robot under the camera."""
+    """The tripod, robot or hand under the camera."""
     rng, material = look.rng, look.dark()
     if height < 0.9 and rng.random() < 0.6:
         at.post(0, 0, rng.uniform(0.12, 0.24), (0.02, height * rng.uniform(0.2, 0.5)), material, rng.random() < 0.5)
@@ -129,6 +101,11 @@ def _mount(at: Spot, look: Palette, height: float) -> None:
         at.post(0, 0, 0.02, (0, height - 0.15), material)
         for n in range(3):
             at.at(0, 0, n * 2.094).box((0, 0.4), (-0.015, 0.015), (0.1, 0.13), material)
+    elif rng.random() < 0.15:
+        for _ in range(3):
+            level = max(height - rng.uniform(0.3, 0.6), 0.1)
+            part = (-0.05, rng.uniform(0.05, 0.25)), (-0.05, 0.06), (level - 0.08, level)
+            at.at(0, 0, rng.uniform(0, 6)).box(*part, look.cloth(), True)
 
 
 def _to_camera(solids: list[tuple[float, ...]], camera: NDArray, yaw: float) -> NDArray:
@@ -146,14 +123,14 @@ def _to_camera(solids: list[tuple[float, ...]], camera: NDArray, yaw: float) -> 
 
 def draw_plan(seed: int) -> Plan:
     rng = Random(seed)
-    look, world = Palette(rng), Spot([])
-    corners = _outline(rng)
+    look, world = Palette(rng), Spot(Contents())
+    corners = draw_outline(rng)
     room = shapely.polygons(corners)
     shapely.prepare(room)
     camera_height = rng.uniform(0.3, 2) if rng.random() < 0.25 else min(max(rng.gauss(1.48, 0.17), 1), 2)
-    top = max(2.3 + rng.gammavariate(1.7, 0.26), camera_height + 0.5)
+    top = max(2.3 + rng.gammavariate(1.7, 0.24 + room.area / 700), camera_height + 0.5)
     margins = (room.buffer(-margin) for margin in (rng.uniform(0.4, 1.1), 0.35, 0.15))
-    camera = np.array([*_inside(rng, next(area for area in margins if area.area > 0.05)), camera_height])
+    camera = np.array([*point_inside(rng, next(area for area in margins if area.area > 0.05)), camera_height])
     style = draw_style(look, top)
 
     # Floor, ceiling and an outer shell, so that every ray ends somewhere.
@@ -175,30 +152,23 @@ def draw_plan(seed: int) -> Plan:
         if ways:
             _neighbour(wall.at(sum(ways[0]) / 2), look, style, room)
 
+    _pillars(world, look, style, room, taken)
     _furnish(look, walls, room, taken)
     if rng.random() < 0.4:
         x, y = rng.uniform(0.4, 1.5), rng.uniform(0.4, 1.2)
         rug = look.busy("ornament") if rng.random() < 0.4 else look.cloth()
-        world.at(*_inside(rng, room)).box((-x, x), (-y, y), (0, 0.01), rug, rng.random() < 0.15)
-    _overhead(world, look, style, room)
+        world.at(*point_inside(rng, room)).box((-x, x), (-y, y), (0, 0.01), rug, rng.random() < 0.15)
+    dress_ceiling(world, look, style, room)
     _mount(world.at(camera[0], camera[1], rng.uniform(0, 2)), look, camera_height)
 
     yaw = rng.uniform(0, 2 * math.pi)
     turn = sphere.about(sphere.UP, yaw)
-    lights = []
-    for _ in range(LIGHTS):
-        position = np.array([*_inside(rng, room), rng.uniform(0.9, top - 0.25)])
-        warmth, power = rng.gauss(0.05, 0.16), rng.uniform(0, 1.7) ** 2
-        lights.append([*turn @ (position - camera), power * (1 + warmth), power, power * (1 - 1.3 * warmth)])
-    slope = rng.gauss(0, 0.13), rng.gauss(0, 0.13), rng.gauss(0.02, 0.14)
-    gloss = rng.choice([0, 0, rng.uniform(0, 0.2), rng.uniform(0, 0.5)])
     return Plan(
         seed,
-        _to_camera(world.solids, camera, yaw),
+        _to_camera(world.contents.solids, camera, yaw),
         (corners - camera[:2]) @ turn[:2, :2].T,
         camera_height,
         top,
-        np.array(lights, np.float32),
-        (rng.uniform(0.25, 1), *slope, rng.uniform(0.15, 1), gloss, rng.uniform(0.17, 0.42)),
+        draw_lighting(rng, world.contents, room, top, camera, turn),
         (rng.uniform(-1, 1) ** 3, rng.uniform(-1, 1) ** 3),
     )

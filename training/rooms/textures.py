@@ -9,16 +9,16 @@ import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-SIZE, VARIANTS = 128, 24
+SIZE, VARIANTS = 128, 40
 _Count = int | np.integer
 _Y, _X = np.indices((SIZE, SIZE)) / SIZE
 
 
-def _noise(rng: Generator, grain: float = 1) -> NDArray:
+def _noise(rng: Generator, grain: float = 1, smoothness: tuple[float, float] = (0.6, 1.7)) -> NDArray:
     """Fractal noise of unit spread, drawn out along x by `grain`."""
     frequency = np.hypot(np.fft.fftfreq(SIZE)[:, None], np.fft.rfftfreq(SIZE) * grain)
     frequency[0, 0] = np.inf
-    field = np.fft.irfft2(np.fft.rfft2(rng.normal(size=(SIZE, SIZE))) / frequency ** rng.uniform(0.6, 1.7))
+    field = np.fft.irfft2(np.fft.rfft2(rng.normal(size=(SIZE, SIZE))) / frequency ** rng.uniform(*smoothness))
     return field / field.std()
 
 
@@ -58,7 +58,7 @@ def _slats(rng: Generator) -> NDArray:
 def _shapes(rng: Generator) -> NDArray:
     """Overlapping discs and boxes of every size, which share natural pictures' statistics."""
     canvas = np.zeros((SIZE, SIZE, 3), np.float32)
-    tint = rng.uniform(0.05, 0.45)
+    tint = rng.uniform(0.15, 0.6) ** 2
     for size in np.sort(rng.uniform(0.03, 0.5, rng.integers(20, 200)) ** -1.15)[::-1]:
         colour = (rng.normal(0, 0.6) + rng.normal(0, tint, 3)).tolist()
         centre, axes = rng.integers(0, SIZE, 2), (size * rng.uniform(0.4, 1.6, 2)).astype(int)
@@ -88,9 +88,42 @@ def _panels(rng: Generator) -> NDArray:
     return (0.12 * _noise(rng, 10).T - lines)[..., None]
 
 
+def _marble(rng: Generator) -> NDArray:
+    cloud = _noise(rng, rng.uniform(1, 3), (1.3, 2))
+    return (0.7 * cloud - rng.uniform(0, 1) * np.exp(-8 * np.abs(cloud)))[..., None]
+
+
+def _creases(rng: Generator) -> NDArray:
+    """Rumpled cloth, lit from one side."""
+    ridges = np.abs(_noise(rng, rng.uniform(1, 4), (2, 2.6)))
+    slope = np.roll(ridges, 2, axis=0) - ridges
+    return 0.5 * (slope / slope.std()).T[..., None]
+
+
+def _views(rng: Generator) -> NDArray:
+    """Trees or buildings under a sky."""
+    houses = rng.random() < 0.5
+    skyline = rng.uniform(0.2, 0.8) + 0.1 * _noise(rng, 1, (1.5, 2))[:1]
+    land = _tiles(rng) + 0.5 * _shapes(rng) - 0.3 if houses else 0.9 * _plaster(rng) + [-0.45, -0.35, -0.65]
+    return np.where((skyline > _Y)[..., None], land, [0.4, 0.45, 0.55])
+
+
 _MAKERS: dict[str, Callable[[Generator], NDArray]] = {
     maker.__name__[1:]: maker
-    for maker in (_plaster, _planks, _tiles, _folds, _slats, _shapes, _ornament, _shelves, _panels)
+    for maker in (
+        _plaster,
+        _planks,
+        _tiles,
+        _folds,
+        _slats,
+        _shapes,
+        _ornament,
+        _shelves,
+        _panels,
+        _marble,
+        _creases,
+        _views,
+    )
 }
 #: Where each kind's variants start in the bank.
 FIRST = {kind: n * VARIANTS for n, kind in enumerate(_MAKERS)}

@@ -49,7 +49,8 @@ def room_batch():
 
 @pytest.mark.parametrize("name", models.ARCHITECTURES)
 def test_each_architecture_learns(name):
-    trainer = loop.Trainer(training.Settings(name, (), SMALL[name], "scratch", rate=2e-4), Path("run"), CPU, 0)
+    rate = max(2e-4, RECIPES[name].rate)
+    trainer = loop.Trainer(training.Settings(name, (), SMALL[name], "scratch", rate=rate), Path("run"), CPU, 0)
     trainer.recipe = replace(trainer.recipe, augment=lambda batch, rng: batch)
     batch = Batch.of(render([draw_plan(1), draw_plan(2)], SMALL[name]["height"], CPU), CPU)
     history = [float(next(iter(trainer.learn(batch, 0.1).values()))) for _ in range(12)]  # the error in the main label
@@ -95,6 +96,32 @@ def test_a_killed_run_resumes_to_the_very_same_result(monkeypatch):
     training.train(TINY, Path("killed"), "cpu", workers=1)
     for name in ("last.pt", "best.pt"):
         torch.testing.assert_close(weights(f"killed/{name}"), weights(f"whole/{name}"), rtol=0, atol=0)
+
+
+def test_a_run_saved_with_adamw_alone_resumes_with_it(monkeypatch):
+    batch = Batch.of(render([draw_plan(1)], 128, CPU), CPU)
+    with monkeypatch.context() as patch:
+        patch.setitem(RECIPES, "panolite", replace(RECIPES["panolite"], muon=False, rate=6e-4))
+        unbroken = loop.Trainer(TINY, Path(), CPU, 0)
+    unbroken.learn(batch, 0.1)
+    unbroken.save(Path("last.pt"))
+    assert set(models.checkpoints.read("last.pt")["training"]) == {"optimiser", "scaler", "step", "best"}
+    resumed = loop.Trainer(TINY, Path(), CPU, 0)
+    for trainer in (unbroken, resumed):
+        trainer.learn(batch, 0.2)
+    torch.testing.assert_close(resumed.model.network.state_dict(), unbroken.model.network.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("overflow", [False, True])
+def test_a_step_moves_every_weight_or_on_overflow_none(overflow):
+    trainer = loop.Trainer(replace(TINY, init="panolite"), Path("run"), CPU, 0)
+    trainer.scaler = torch.GradScaler("cpu")
+    network = trainer.model.network
+    if overflow:
+        network.refine.bias.register_hook(lambda gradient: gradient * torch.nan)
+    before = {each: each.detach().clone() for each in network.parameters() if each.requires_grad}
+    trainer.learn(Batch.of(render([draw_plan(1)], 128, CPU), CPU), 0.1)
+    assert {torch.equal(each, old) for each, old in before.items()} == {overflow}
 
 
 def test_a_run_logs_exports_and_is_never_overwritten():

@@ -18,6 +18,7 @@ from panoexport.runtime import PanoexportError, progress
 
 from . import validation
 from .feed import feed
+from .optimiser import Optimiser
 from .recipes import RECIPES
 from .runs import BEST, LAST, Settings, claim
 from .samples import Batch
@@ -51,24 +52,22 @@ class Trainer:
         for name, parameter in network.named_parameters():
             parameter.requires_grad_(not name.startswith(self.frozen))
 
-        groups: dict[float, list[nn.Parameter]] = {}
-        for name, parameter in network.named_parameters():
-            if parameter.requires_grad:
-                share = self.recipe.backbone_rate if self.frozen and name.startswith("encoder.") else 1
-                groups.setdefault(share * (settings.rate or self.recipe.rate), []).append(parameter)
-        self.optimiser = torch.optim.AdamW(
-            [{"params": parameters, "peak": rate} for rate, parameters in groups.items()],
-            betas=self.recipe.betas,
-            weight_decay=self.recipe.weight_decay,
-            fused=True,
-        )
+        rate = settings.rate or self.recipe.rate
+        peaks: dict[torch.Tensor, float] = {
+            parameter: rate * (self.recipe.backbone_rate if self.frozen and name.startswith("encoder.") else 1)
+            for name, parameter in network.named_parameters()
+            if parameter.requires_grad
+        }
+        state = models.checkpoints.read(folder / LAST)["training"] if resume else {}
+        # A run keeps the optimiser that it began with.
+        self.optimiser = Optimiser(peaks, self.recipe, muon="muon" in state if resume else self.recipe.muon)
         mixed = device.type == "cuda" and ("bf16" if torch.cuda.is_bf16_supported(False) else "fp16")
         self.dtype = _DTYPES[settings.precision or mixed or "fp32"]
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self.step, self.best = 0, math.inf
         if resume:
-            state = models.checkpoints.read(folder / LAST)["training"]
-            self.optimiser.load_state_dict(state["optimiser"])
+            for key, part in self.optimiser.parts.items():
+                part.load_state_dict(state[key])
             self.scaler.load_state_dict(state["scaler"])
             self.step, self.best = state["step"], state["best"]
         self.forward = nn.parallel.DistributedDataParallel(network) if distributed.is_initialized() else network
@@ -89,8 +88,7 @@ class Trainer:
         if self.recipe.clip:
             self.scaler.unscale_(self.optimiser)
             nn.utils.clip_grad_norm_(network.parameters(), self.recipe.clip)
-        for group in self.optimiser.param_groups:
-            group["lr"] = group["peak"] * self.recipe.schedule(done)
+        self.optimiser.set_rates(self.recipe.schedule(done))
         self.scaler.step(self.optimiser)
         self.scaler.update()
         self.step += 1
@@ -99,7 +97,7 @@ class Trainer:
     def save(self, path: Path) -> None:
         if not all(parameter.isfinite().all() for parameter in self.model.network.parameters()):
             raise PanoexportError(f"training diverged by step {self.step}; start a new run with a lower --rate")
-        state = {"optimiser": self.optimiser.state_dict(), "scaler": self.scaler.state_dict()}
+        state = {key: part.state_dict() for key, part in (self.optimiser.parts | {"scaler": self.scaler}).items()}
         models.save(self.model, path, training={**state, "step": self.step, "best": self.best})
 
 
@@ -158,7 +156,7 @@ def train(settings: Settings, folder: Path, device_name: str = "auto", workers: 
             if trainer.step % 10 == 1 or last:
                 for name, value in {**terms, "total": sum(terms.values())}.items():
                     board.add_scalar(f"loss/{name}", value, trainer.step)
-                board.add_scalar("rate", trainer.optimiser.param_groups[-1]["lr"], trainer.step)
+                board.add_scalar("rate", trainer.optimiser.rate, trainer.step)
             if due := trainer.step % every == 0 or last:
                 error = validation.validate(trainer.model, held_out, device, board, trainer.step)
                 if error < trainer.best:

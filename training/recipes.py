@@ -27,10 +27,11 @@ def _warm_then_linear(progress: float) -> float:
 
 @dataclass(frozen=True)
 class Recipe:
-    """AdamW settings, with the rate's factor as a function of progress from 0 to 1.
+    """Optimiser settings, with the rate's factor as a function of progress from 0 to 1.
 
     Attributes:
         batch: pictures per step in each process.
+        muon: whether Muon trains the weight matrices and filters. AdamW trains everything else.
         first_source: a dataset that is used alone in the first stage, if it is among the data.
         frozen: prefixes of weights that stay as they are when the run starts from trained ones.
             The backbone's BatchNorm statistics then stay too, and the rest of it learns at
@@ -49,6 +50,7 @@ class Recipe:
     first_source: str | None = None
     frozen: tuple[str, ...] = ()
     backbone_rate: float = 1
+    muon: bool = False
 
 
 _SIGMOID_DEPTH = Recipe(
@@ -65,7 +67,7 @@ RECIPES = {
     "panolite": Recipe(
         losses.panolite,
         augment.for_panolite,
-        rate=6e-4,
+        rate=1.5e-3,
         batch=64,
         epochs=50,
         betas=(0.9, 0.98),
@@ -73,6 +75,7 @@ RECIPES = {
         schedule=_warm_then_linear,
         clip=1,
         frozen=("encoder.conv1", "encoder.bn1", "encoder.layer1"),
-        backbone_rate=0.3,
+        backbone_rate=0.25,
+        muon=True,
     ),
 }

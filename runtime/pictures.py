@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
@@ -95,8 +95,19 @@ def decode(path: Path, flags: int) -> NDArray:
     return pixels
 
 
+def _is_depth_map(path: Path, folder: Path) -> bool:
+    """Whether it is named for depth and holds one channel of more than eight bits. A photograph may be either."""
+    if "depth" not in str(path.relative_to(folder)).lower():
+        return False
+    try:
+        with path.open("rb") as file:
+            return _open(file, path).mode.startswith(("I", "F"))
+    except (InputError, OSError):
+        return False  # reading it will say what is wrong
+
+
 def find_pictures(folder: Path, suffixes: Iterable[str] = SUFFIXES) -> list[Path]:
-    """The pictures in and below a folder, leaving out hidden ones and our own previews and depth maps."""
+    """The pictures in and below a folder, leaving out hidden ones, depth maps and our own previews."""
     return sorted(
         path
         for path in folder.rglob("*")
@@ -104,6 +115,7 @@ def find_pictures(folder: Path, suffixes: Iterable[str] = SUFFIXES) -> list[Path
         and path.is_file()
         and not _OUR_OUTPUT.search(path.name)
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and not _is_depth_map(path, folder)
     )
 
 
@@ -126,6 +138,19 @@ def _check_limit(size: Size, name: object) -> None:
         raise InputError(f"{name} is {size[0]}x{size[1]}; the limit is {MAX_WIDTH}x{MAX_HEIGHT}")
 
 
+def _open(file: BinaryIO, path: Path) -> Image.Image:
+    """The header, with no pixels read."""
+    try:
+        with _header_lock, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Pillow's own size warning starts below our limit
+            return Image.open(file)
+    except Image.DecompressionBombError:
+        raise InputError(f"{path} is larger than the limit of {MAX_WIDTH}x{MAX_HEIGHT}") from None
+    except (OSError, ValueError) as error:
+        reason = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else first_line(error)
+        raise InputError(f"{path} is not a picture that can be read ({reason})") from error
+
+
 def _read_header(path: Path) -> tuple[dict[str, str], bool]:
     """Refuse what is too large before decoding it. Returns the GPano tags, and whether it is Radiance HDR."""
     if path.stat().st_size > _MAX_BYTES:
@@ -134,15 +159,7 @@ def _read_header(path: Path) -> tuple[dict[str, str], bool]:
         if radiance := re.match(rb"#\?.*?\n-Y (\d+) \+X (\d+)", file.read(65536), re.DOTALL):
             _check_limit((int(radiance[2]), int(radiance[1])), path)
             return {}, True
-        try:
-            with _header_lock, warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # Pillow's own size warning starts below our limit
-                image = Image.open(file)
-        except Image.DecompressionBombError:
-            raise InputError(f"{path} is larger than the limit of {MAX_WIDTH}x{MAX_HEIGHT}") from None
-        except (OSError, ValueError) as error:
-            reason = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else first_line(error)
-            raise InputError(f"{path} is not a picture that can be read ({reason})") from error
+        image = _open(file, path)
         _check_limit(image.size, path)
         return gpano.tags(image.info.get("xmp", b""), path), False
 

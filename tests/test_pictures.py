@@ -43,6 +43,18 @@ def test_every_pixel_format_reads_the_same(room):
         assert (read_picture(path).pixels == expected.get(path.name, room)).all(), path
 
 
+def test_a_folders_depth_maps_are_not_taken_for_photographs(room):
+    millimetres = room[..., 0].astype(np.uint16) * 20
+    Path("depth").mkdir()
+    for name in ("a_Depth.png", "depth/a.png", "infrared.png"):
+        Image.fromarray(millimetres).save(name)
+    Image.fromarray(millimetres.astype(np.float32)).save("depth.tiff")
+    for name in ("a.preview.jpg", "a.depth-mm.png", "depth/photo.jpg"):
+        save_picture(name, room)
+    Path("depth/broken.png").write_text("junk")
+    assert list(map(str, pictures.find_pictures(Path()))) == ["depth/broken.png", "depth/photo.jpg", "infrared.png"]
+
+
 @pytest.mark.parametrize(("orientation", "turns"), [(3, 2), (6, 1), (8, 3)])
 @pytest.mark.parametrize("suffix", ["jpg", "png"])
 def test_exif_orientation_is_applied(orientation, turns, suffix, room):

@@ -39,6 +39,10 @@ class DeformableAttention(nn.Module):
         own = torch.cat([self.offset_proj.weight, self.offset_proj.bias[:, None]], dim=1)
         row, column = own.unflatten(0, (-1, 2)).unbind(1)
         logits = torch.cat([self.A_proj.weight, self.A_proj.bias[:, None]], dim=1)
+        if len(logits) % 8:
+            # Tensor cores want a rounder width, and TensorRT drops plain padding: add logits that softmax ignores.
+            idle = F.pad(logits.new_zeros(self.heads, 1, logits.shape[1] - 1), (0, 1), value=-1e4)
+            logits = torch.cat([logits.unflatten(0, (self.heads, -1)), idle], dim=1).flatten(0, 1)
         both = torch.cat([torch.stack([column, row], dim=1).flatten(0, 1), logits])
         weight, bias = both[:, :-1], both[:, -1]
         return weight @ self.q_proj.weight, bias + (weight * self.q_proj.bias).sum(dim=1)
@@ -48,13 +52,13 @@ class DeformableAttention(nn.Module):
         batch, height, width, dim = query.shape
         heads, levels, taps = self.heads, self.levels, self.heads * self.levels * TAPS
         weight, bias = self._steering()
-        offsets, logits = F.linear(query, weight, bias).split([2 * taps, taps], dim=-1)
+        offsets, logits = F.linear(query, weight, bias).split([2 * taps, len(bias) - 2 * taps], dim=-1)
         values = self.k_proj(query if maps is None else maps)
 
         count, pixels = batch * heads * levels, height * width
         values = values.reshape(batch, levels, pixels, heads, -1).permute(0, 3, 1, 4, 2)
         offsets = offsets.reshape(batch, pixels, taps, 2).transpose(1, 2)
-        weights = logits.reshape(batch, pixels, heads, -1).permute(0, 2, 3, 1).softmax(dim=2)
+        weights = logits.reshape(batch, pixels, heads, -1).permute(0, 2, 3, 1).softmax(dim=2)[:, :, : levels * TAPS]
         mixed = spherical_sample(
             values.reshape(count, -1, height, width),
             self.pattern(),

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .deformable import pano_layer
-from .layers import Outputs, channels_first, channels_last, named
+from .folding import project_qkv
+from .layers import Outputs, channels_first, channels_last, enlarge_and_convolve, join_heads, named
 from .operators import stripe_attention
 from .precision import narrow, widen
 
@@ -36,11 +37,10 @@ class StripeBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         batch, height, width, dim = x.shape
-        axes = (0, 2, 3, 1, 4) if self.vertical else (0, 1, 3, 2, 4)  # to [B, S, G, N, D]
-        q, k, v = (part.unflatten(-1, (-1, HEAD_DIM)).permute(axes) for part in self.qkv(self.norm1(x)).split(dim, -1))
+        q, k, v = project_qkv(x.transpose(1, 2) if self.vertical else x, self.norm1, self.qkv, dim // HEAD_DIM)
         position = self.cosine[:, None] * self.sine - self.sine[:, None] * self.cosine
         y, weight = stripe_attention(q, k, v, position, self.gain)
-        y = y.permute([axes.index(axis) for axis in range(5)])
+        y = join_heads(y).transpose(1, 2) if self.vertical else join_heads(y)
         # As trained, the stripes' weights fall on consecutive runs of row-major pixels, even when
         # the stripes are columns.
         runs = batch, weight.shape[1], -1, dim
@@ -59,10 +59,8 @@ class ConvNorm(nn.Module):
         self.norm = nn.LayerNorm(outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = channels_first(x)
-        if self.enlarge:
-            x = F.interpolate(x, scale_factor=2.0)
-        return self.norm(F.gelu(channels_last(self.conv(x))))
+        x = enlarge_and_convolve(self.conv, x) if self.enlarge else channels_last(self.conv(channels_first(x)))
+        return self.norm(F.gelu(x))
 
 
 def _stage(dim: int, height: int, pano_heads: int = 0) -> nn.Module:

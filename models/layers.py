@@ -59,6 +59,23 @@ def stretch_columns(x: Tensor, factor: int, rows: int = 1) -> Tensor:
     return wide[..., factor:-factor]
 
 
+def enlarge_and_convolve(conv: nn.Conv2d, x: Tensor) -> Tensor:
+    """Nearest x2 and a zero-padded 3x3 convolution on [B, H, W, C], at 4/9 of the work.
+
+    Each 2x2 window of the small map settles the four outputs around its centre, so one filter serves each of them.
+    """
+
+    def phases(weight: Tensor, dim: int) -> list[Tensor]:
+        before, centre, after = weight.unbind(dim)
+        return [torch.stack(taps, dim) for taps in ([before + centre, after], [before, centre + after])]
+
+    assert conv.bias is not None
+    filters = torch.cat([both for rows in phases(conv.weight, 2) for both in phases(rows, 3)])
+    blocks = channels_last(F.conv2d(channels_first(x), filters, conv.bias.repeat(4), padding=1))
+    batch, height, width, _ = blocks.shape
+    return blocks.unflatten(3, (2, -1)).transpose(2, 3).reshape(batch, 2 * height, 2 * width, -1)[:, 1:-1, 1:-1]
+
+
 def look_up(maps: Tensor, directions: Tensor, mode: str = "bilinear") -> Tensor:
     """Read [B, C, H, W] panoramas along [B, 3, h, w] directions: `sphere.look_up` in torch."""
     x, y, z = directions.unbind(1)

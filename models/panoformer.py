@@ -2,10 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from .deformable import pano_layer
-from .layers import ImageNetNorm, Outputs, WrapConv, channels_first, channels_last, named
+from .layers import ImageNetNorm, Outputs, WrapConv, channels_first, channels_last, enlarge_and_convolve, named
 from .precision import narrow, widen
 
 
@@ -29,18 +28,6 @@ class PanoFormer(nn.Module):
             self.add_module(f"decoderlayer_{3 - level}", pano_layer(2 * dim, dim // 16, rows))
         self.conv = pano_layer(512, 16, height // 32)
 
-    def _head(self, x: Tensor) -> Tensor:
-        """Nearest x2 and a 3x3 convolution, computed before enlarging: one filter per output phase."""
-        conv = self.output_proj.proj[0]
-
-        def phases(weight: Tensor, dim: int) -> list[Tensor]:
-            before, centre, after = weight.unbind(dim)
-            zero = torch.zeros_like(centre)
-            return [torch.stack(taps, dim) for taps in ([before, centre + after, zero], [zero, before + centre, after])]
-
-        filters = torch.cat([both for rows in phases(conv.weight, 2) for both in phases(rows, 3)])
-        return F.pixel_shuffle(F.conv2d(channels_first(x), filters, conv.bias.repeat(4), padding=1), 2)
-
     def forward(self, rgb: Tensor) -> Outputs:
         part = self.get_submodule
         x, skips = channels_last(self.input_proj(self.normalise(rgb))), []
@@ -51,5 +38,5 @@ class PanoFormer(nn.Module):
         for n in range(4):
             x = channels_last(part(f"upsample_{n}")(channels_first(x)))
             x = part(f"decoderlayer_{n}")(torch.cat([x, skips.pop()], dim=-1))
-        depth = widen(self._head(x))
+        depth = widen(channels_first(enlarge_and_convolve(self.output_proj.proj[0], x)))
         return {"depth": depth if self.original else depth.sigmoid()}

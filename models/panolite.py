@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from panoexport.runtime import sphere
 
+from .folding import project_qkv
 from .layers import (
     Outputs,
     WrapConv,
@@ -20,7 +21,6 @@ from .layers import (
     channels_last,
     feed_forward,
     join_heads,
-    split_heads,
     stretch_columns,
 )
 from .precision import narrow, widen
@@ -43,7 +43,7 @@ class _Layer(nn.Module):
         self.mlp = feed_forward(DIM)
 
     def forward(self, x: Tensor, nearness: Tensor) -> Tensor:
-        q, k, v = (split_heads(part, HEADS) for part in self.qkv(self.norm(x)).chunk(3, dim=-1))
+        q, k, v = project_qkv(x, self.norm, self.qkv, HEADS)
         x = x + self.out(join_heads(attention_weights(q, k, self.focus.exp() * nearness) @ v))
         return x + self.mlp(x)
 

@@ -11,29 +11,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .folding import Affine, affine, standardise
 from .layers import attention_weights, feed_forward, join_heads, named, split_heads
 from .precision import narrow, widen
 
 HEADS, NODES, LAYERS = 8, 256, 3
-#: A weight [outputs, inputs] and a bias [outputs].
-Affine = tuple[Tensor, Tensor]
-
-
-def _affine(linear: Any, norm: Any = None) -> Affine:
-    """A linear layer, with the gain and shift of the LayerNorm before it folded in."""
-    weight = linear.weight
-    bias = weight.new_zeros(len(weight)) if linear.bias is None else linear.bias
-    return (weight, bias) if norm is None else (weight * norm.weight, bias + (weight * norm.bias).sum(dim=1))
 
 
 def _apply(x: Tensor, layers: Iterable[Affine]) -> Tensor:
     """Project each stream of [2, T, C] by its own layer."""
     weight, bias = map(torch.stack, zip(*layers))
     return x @ weight.transpose(1, 2) + bias[:, None]
-
-
-def _standardise(x: Tensor) -> Tensor:
-    return F.layer_norm(x, x.shape[-1:])
 
 
 def _attention(dim: int) -> nn.Module:
@@ -44,29 +32,35 @@ def _attention(dim: int) -> nn.Module:
 
 def _attend(x: Tensor, pair: Sequence[Any], batch: int, cross: bool) -> Tensor:
     """Attention within each stream or, if `cross`, from each stream to the other."""
-    # Three products, because TensorRT-RTX 1.7 cannot build one batched product that is then split.
-    normal = _standardise(x)
     readers = pair[::-1] if cross else pair  # across streams, each makes what the other one reads
-    q = _apply(normal, (_affine(one.fn.to_q, one.norm1) for one in pair))
-    k = _apply(normal, (_affine(one.fn.to_k, one.norm2) for one in readers))
-    v = _apply(normal, (_affine(one.fn.to_v, one.norm2) for one in readers))
+    layers = []
+    for own, reader in zip(pair, readers):
+        parts = (
+            affine(own.fn.to_q, own.norm1),
+            affine(reader.fn.to_k, reader.norm2),
+            affine(reader.fn.to_v, reader.norm2),
+        )
+        weight, bias = map(torch.cat, zip(*parts))
+        layers.append((weight, bias))
+    # Heads first and thirds second: the other way round, TensorRT-RTX 1.7 cannot build it.
+    qkv = _apply(standardise(x), layers).reshape(2 * batch, -1, 3 * x.shape[-1])
+    q, k, v = split_heads(qkv, 3 * HEADS).chunk(3, dim=1)
     if cross:
-        k, v = k.flip(0), v.flip(0)
-    q, k, v = (split_heads(part.reshape(2 * batch, -1, x.shape[-1]), HEADS) for part in (q, k, v))
+        k, v = k.roll(batch, dims=0), v.roll(batch, dims=0)
     mixed = join_heads(attention_weights(q, k) @ v).reshape(x.shape)
-    return x + _apply(mixed, (_affine(one.fn.to_out[0]) for one in pair))
+    return x + _apply(mixed, (affine(one.fn.to_out[0]) for one in pair))
 
 
 def _hidden(x: Tensor, pair: Sequence[Any]) -> Tensor:
-    return F.gelu(_apply(_standardise(x), (_affine(one.fn.net[0], one.norm) for one in pair)))
+    return F.gelu(_apply(standardise(x), (affine(one.fn.net[0], one.norm) for one in pair)))
 
 
 def _feed(x: Tensor, pair: Sequence[Any]) -> Tensor:
-    return x + _apply(_hidden(x, pair), (_affine(one.fn.net[-1]) for one in pair))
+    return x + _apply(_hidden(x, pair), (affine(one.fn.net[-1]) for one in pair))
 
 
 class GraphStep(nn.Module):
-    """One graph convolution whose nodes are the columns of [B, N, C]."""
+    """The weights of one graph convolution whose nodes are the columns of [B, N, C]."""
 
     def __init__(self, dim: int) -> None:
         super().__init__()
@@ -76,12 +70,21 @@ class GraphStep(nn.Module):
         )
         self.GCN = nn.Linear(dim, dim, bias=False)  # as trained, its weight is [inputs, outputs]
 
-    def forward(self, x: Tensor) -> Tensor:
-        gate = self.ca_diag.avg_fc(x.mean(dim=1, keepdim=True)) + self.ca_diag.max_fc(x.amax(dim=1, keepdim=True))
-        q = widen(self.fc(x))
-        similarity = (q * widen(gate).sigmoid()) @ q.transpose(1, 2)
-        scale = similarity.sigmoid().sum(dim=-1, keepdim=True).rsqrt()
-        return x + (x - narrow(scale * similarity * scale.transpose(1, 2)) @ x) @ self.GCN.weight
+
+def _graph_step(x: Tensor, pair: Sequence[Any], batch: int) -> Tensor:
+    columns = x.reshape(2 * batch, -1, x.shape[-1])
+
+    def gate(pooled: Tensor, name: str) -> Tensor:
+        # A sum of products: TensorRT-RTX can build a matrix-vector product and then fail to load it.
+        weight = torch.stack([one.ca_diag.get_parameter(f"{name}.0.weight") for one in pair])
+        return F.relu((pooled.reshape(2, batch, 1, -1) * weight[:, None]).sum(dim=-1)).reshape(-1, 1, NODES)
+
+    gates = widen(gate(columns.mean(dim=1), "avg_fc") + gate(columns.amax(dim=1), "max_fc")).sigmoid()
+    q = widen(_apply(x, (affine(one.fc) for one in pair))).reshape(2 * batch, -1, NODES)
+    similarity = (q * gates) @ q.transpose(1, 2)
+    scale = similarity.sigmoid().sum(dim=-1, keepdim=True).rsqrt()
+    spread = (narrow(scale * similarity * scale.transpose(1, 2)) @ columns).reshape(x.shape)
+    return x + (x - spread) @ torch.stack([one.GCN.weight for one in pair])
 
 
 class TwoStreams(nn.Module):
@@ -96,7 +99,7 @@ class TwoStreams(nn.Module):
     def forward(self, streams: Sequence[Tensor], heads: Sequence[nn.Linear]) -> Tensor:
         """Two sequences [B, N, C] to the [2, B, N] float32 values that each one's head reads from it."""
         batch = streams[0].shape[0]
-        x = torch.stack([self.gr_d(streams[0]), self.gr_r(streams[1])]).flatten(1, 2)
+        x = _graph_step(torch.stack(list(streams)).flatten(1, 2), [self.gr_d, self.gr_r], batch)
         for n, layer in enumerate(self.layers):
             x = _feed(_attend(x, [layer[0], layer[1]], batch, cross=False), [layer[4], layer[6]])
             x = _attend(x, [layer[2], layer[3]], batch, cross=True)

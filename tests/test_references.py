@@ -25,6 +25,13 @@ def test_matches_the_authors_outputs_and_builds(name, shared):
             for output, error in golden_errors(name, engine.raw(picture)).items():
                 assert error.max() < tolerance, (engine.library, output)
 
+    live = set(graph.model.graph.inputs)
+    for node in graph.model.graph:
+        if live.intersection(node.inputs):
+            live.update(node.outputs)
+        else:
+            assert node.op_type not in ("MatMul", "Gemm", "Conv"), f"{node.name} works on weights alone"
+
     weights = sum(4 * parameter.numel() for parameter in model.network.parameters())
     assert len(graph.to_bytes()) < 1.1 * weights
     graph.to_half()

@@ -21,7 +21,8 @@ def _size(value: ir.Value | None) -> int:
 
 
 def _keeps_size(node: ir.Node) -> bool:
-    return sum(map(_size, node.outputs)) <= max(_SMALL, sum(map(_size, node.inputs)))
+    """Nearly: there is room for a filter to be padded."""
+    return sum(map(_size, node.outputs)) <= max(_SMALL, 4 * sum(map(_size, node.inputs)) // 3)
 
 
 def simplify(model: ir.Model) -> None:

@@ -27,8 +27,8 @@ _BODIES = {
     **dict.fromkeys(("cudaMemcpy", "cudaMemcpyAsync"), _COPY),
     "cudnnCreate": "(long *handle) { *handle = 1; return 0; }",
     "cudnnDropoutGetStatesSize": "(void *handle, size_t *size) { *size = 256; return 0; }",
-    "cudnnGetTensorNdDescriptor": "(void *of, int most, int *type, int *rank, int *sizes) "
-    "{ *type = *rank = 0; memset(sizes, 0, most * sizeof(int)); return 0; }",
+    "cudnnGetTensorNdDescriptor": "(void *of, int most, int *type, int *rank, int *sizes, int *strides) "
+    "{ while (most--) sizes[most] = strides[most] = 0; return 0; }",
     "cudaGetDeviceCount": "(int *count) { *count = 1; return 0; }",
     "cudaGetDevice": "(int *device) { *device = 0; return 0; }",
 }

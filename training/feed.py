@@ -1,7 +1,7 @@
 """From entries to samples: loading in worker processes, and rendering on the training device."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -24,14 +24,17 @@ class _Loader(Dataset):
     entries: Sequence[Entry | int]
     card: Card
     tries: int
+    rendered: Mapping[int, Sample]  # stays empty in a worker process, which has the time to draw plans again
 
     def __getitem__(self, index: int) -> list[Sample | Plan | PanoexportError]:
         """The errors of the broken entries from `index` on, followed by the first good one if there is one."""
         results: list[Sample | Plan | PanoexportError] = []
         for n in range(index, index + min(self.tries, len(self.entries))):
             entry = self.entries[n % len(self.entries)]
+            if isinstance(entry, int):
+                return [*results, self.rendered.get(entry) or draw_plan(entry)]
             try:
-                return [*results, draw_plan(entry) if isinstance(entry, int) else entry.load(self.card)]
+                return [*results, entry.load(self.card)]
             except PanoexportError as error:
                 results.append(error)  # raised in a worker, it would come back wrapped in a traceback
         return results
@@ -59,7 +62,7 @@ def feed(
     keep = sum(isinstance(entry, int) for entry in entries) * width * height * 7 < _CACHE_BYTES
     rendered: dict[int, Sample] = {}
     loader = DataLoader(
-        _Loader(entries, card, _TRIES if skip_broken else 1),
+        _Loader(entries, card, _TRIES if skip_broken else 1, rendered),
         batch_sampler=batches,
         num_workers=workers,
         collate_fn=list,

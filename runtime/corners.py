@@ -13,13 +13,28 @@ from .errors import InputError
 
 #: Bends smaller than this share of the typical wall distance are noise.
 _TOLERANCE = 0.06
+#: Networks bow long walls and round corners off. In a free plan, so slight a turn or so short a cut is no corner.
+_BOW, _CUT_TOLERANCES = np.radians(20), 6
 
 
 class _Wall(NamedTuple):
-    """A line fitted to a run of floor points: its two ends, as [2, 2], and how many points it had."""
+    """A line, as its two ends [2, 2], and the run of floor points that it was fitted to."""
 
     ends: NDArray
-    points: int
+    run: NDArray
+
+    @classmethod
+    def fit(cls, run: NDArray) -> "_Wall":
+        ends = run[[0, -1]]
+        if len(run) > 5:  # the ends may belong to the neighbours, so they do not steer the line
+            line = cv2.fitLine(run[1:-1].astype(np.float32), cv2.DIST_L2, 0, 0.01, 0.01)
+            along, centre = line.reshape(2, 2).astype(np.float64)
+            ends = centre + np.outer((ends - centre) @ along, along)
+        return cls(ends, run)
+
+    @property
+    def points(self) -> int:
+        return len(self.run) - 1
 
     @property
     def vector(self) -> NDArray:
@@ -37,14 +52,27 @@ def _walls(points: NDArray, tolerance: float) -> list[_Wall]:
     closed = np.concatenate([points, points[:1]])
     kept = shapely.get_coordinates(shapely.simplify(shapely.linestrings(closed), tolerance, preserve_topology=False))
     breaks = np.flatnonzero(np.isin(closed[:, 0] + 1j * closed[:, 1], kept[:, 0] + 1j * kept[:, 1]))
-    walls = []
-    for start, stop in zip(breaks, breaks[1:]):
-        ends = closed[[start, stop]]
-        if stop - start > 4:  # the ends may belong to the neighbours, so they do not steer the line
-            line = cv2.fitLine(closed[start + 1 : stop].astype(np.float32), cv2.DIST_L2, 0, 0.01, 0.01)
-            along, centre = line.reshape(2, 2).astype(np.float64)
-            ends = centre + np.outer((ends - centre) @ along, along)
-        walls.append(_Wall(ends, stop - start))
+    return [_Wall.fit(closed[start : stop + 1]) for start, stop in zip(breaks, breaks[1:])]
+
+
+def _tidy(walls: list[_Wall], tolerance: float) -> list[_Wall]:
+    """Join the pieces of a bowed wall, and drop those that only cut across a corner; the plainest case first."""
+    walls = list(walls)
+    while len(walls) > 4:
+        vectors = np.array([complex(*wall.vector) for wall in walls])
+        before, after = np.roll(vectors, 1), np.roll(vectors, -1)
+        into, out_of = np.angle(vectors * before.conj()), np.angle(after * vectors.conj())
+        is_cut = (into * out_of > 0) & (np.abs(into + out_of) < np.radians(120))
+        bows = np.abs(into) / _BOW
+        cuts = np.where(is_cut, np.abs(vectors) / (_CUT_TOLERANCES * tolerance), np.inf)
+        if min(bows.min(), cuts.min()) >= 1:
+            break
+        if cuts.min() < bows.min():
+            del walls[cuts.argmin()]
+        else:
+            n = bows.argmin()
+            walls[n - 1] = _Wall.fit(np.concatenate([walls[n - 1].run[:-1], walls[n].run]))
+            del walls[n]
     return walls
 
 
@@ -67,8 +95,9 @@ def _is_room(corners: NDArray) -> bool:
 def _free(points: NDArray, walls: list[_Wall], tolerance: float) -> NDArray:
     # A step of a column or two across a corner is the corner itself, not a wall.
     solid = [wall for wall in walls if wall.points > 2 or np.linalg.norm(wall.vector) > 4 * tolerance]
-    if len(solid) >= 3 and _is_room(corners := _join(solid, 4 * tolerance)):
-        return corners
+    for some in (_tidy(solid, tolerance), solid) if len(solid) >= 3 else ():
+        if _is_room(corners := _join(some, _CUT_TOLERANCES * tolerance)):
+            return corners
     return points  # one point per direction can never cross itself
 
 

@@ -151,6 +151,20 @@ def test_any_horizon_gives_a_valid_room(shape):
             assert shape != "cuboid" or len(corners) == 4
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_rounded_corners_and_bowed_walls_add_no_corners(seed):
+    rng = np.random.default_rng(seed)
+    box = np.array([[2.5, -1.2], [2.5, 1.6], [-1.5, 1.6], [-1.5, -1.2]])
+    cut = np.array([[2.5, -1.2], [2.5, 0.6], [1.5, 1.6], *box[2:]])
+    turn = sphere.about(sphere.UP, rng.uniform(0, 7))[:2, :2]
+    bow = 1 + 0.015 * np.sin(5 * sphere.longitudes(256) + rng.uniform(0, 7))
+    for plan in (box, cut):
+        rounded = shapely.Polygon(plan @ turn).buffer(-0.4).buffer(0.4)
+        corners = fit_corners(sphere.wall_distances(shapely.get_coordinates(rounded)[:-1], 256) * bow)
+        assert len(corners) == len(plan)
+        assert shapely.hausdorff_distance(shapely.Polygon(corners), shapely.Polygon(plan @ turn)) < 0.15
+
+
 def test_horizonnets_boundaries_give_the_same_layout():
     floor = np.arctan(1 / sphere.wall_distances(L_ROOM, 1024))
     outputs = {"bon": np.stack([-np.arctan(0.8 * np.tan(floor)), floor]), "cor": np.zeros((1, 1024))}

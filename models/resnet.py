@@ -82,14 +82,8 @@ class ResNet(nn.Module):
             self.add_module(f"layer{stage + 1}", layer)
             self.channels.append(inputs)
 
-    def _stem(self, x: Tensor) -> Tensor:
-        """The strided 7x7 convolution as a 4x4 one on 2x2 blocks, since tensor cores want channels in eights."""
-        filters = F.pixel_unshuffle(F.pad(self.conv1.get_parameter("1.weight"), (1, 0, 1, 0)), 2)
-        blocks = F.pad(wrap(F.pixel_unshuffle(x, 2), 2)[..., :-1], (0, 0, 0, 0, 0, 4))
-        return F.conv2d(F.pad(blocks, (0, 0, 2, 1)), F.pad(filters, (0, 0, 0, 0, 0, 4)))
-
     def forward(self, rgb: Tensor) -> list[Tensor]:
-        x = F.max_pool2d(F.relu(self.bn1(self._stem(self.normalise(rgb))), inplace=True), 3, 2, 1)
+        x = F.max_pool2d(F.relu(self.bn1(self.conv1(self.normalise(rgb))), inplace=True), 3, 2, 1)
         maps = []
         for stage in range(len(self.channels)):
             x = self.get_submodule(f"layer{stage + 1}")(x)

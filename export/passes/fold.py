@@ -21,8 +21,7 @@ def _size(value: ir.Value | None) -> int:
 
 
 def _keeps_size(node: ir.Node) -> bool:
-    """Nearly: there is room for a filter to be padded."""
-    return sum(map(_size, node.outputs)) <= max(_SMALL, 4 * sum(map(_size, node.inputs)) // 3)
+    return sum(map(_size, node.outputs)) <= max(_SMALL, sum(map(_size, node.inputs)))
 
 
 def simplify(model: ir.Model) -> None:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from panoexport import training
 from panoexport.cli.common import open_model, print_table
-from panoexport.training.entries import Entry
-from panoexport.training.labels import DepthFile
+from panoexport.training.data.entries import Entry
+from panoexport.training.data.labels import DepthFile
 
 SHOWN = "abs_rel", "rmse", "delta_1", "iou_2d", "iou_3d"
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from panoexport.runtime import backends, timing
+from panoexport.runtime import backends
+from panoexport.runtime.evaluation import timing
 
 HAS_GPU = backends.cuda.gpu_count() > 0
 

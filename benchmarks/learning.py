@@ -10,9 +10,9 @@ from pathlib import Path
 from common import median_ms, table
 
 from panoexport import models, training
+from panoexport.training.data.samples import Batch
 from panoexport.training.loop import Trainer
 from panoexport.training.rooms import draw_plan, render
-from panoexport.training.samples import Batch
 
 DEVICE = models.choose_device("auto")
 ON_GPU = DEVICE.type == "cuda"
@@ -31,7 +31,7 @@ def rates() -> Iterator[tuple[str, float]]:
         yield (f"Rooms rendered at {2 * height}x{height}", 1000 * len(plans) / median_ms(partial(render_all, height)))
 
     def step(trainer: Trainer, batch: Batch) -> None:
-        next(iter(trainer.learn(batch, 0.1).values())).item()
+        next(iter(trainer.train_step(batch, 0.1).values())).item()
 
     cases = [("panolite", 256, 32), ("egformer", 512, 1), ("dopnet", 512, 16)] if ON_GPU else [("panolite", 128, 8)]
     for name, height, count in cases:

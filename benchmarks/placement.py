@@ -15,7 +15,7 @@ from pathlib import Path
 
 import onnxruntime as ort
 
-from panoexport.runtime import first_line
+from panoexport.runtime.errors import first_line
 
 PROVIDER = Path(ort.__file__).parent / "capi/libonnxruntime_providers_cuda.so"
 _CUDNN = "libcudnn.so.9"

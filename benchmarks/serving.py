@@ -14,8 +14,10 @@ import numpy as np
 import psutil
 from common import HAS_GPU, bench, command, median_ms, python, table
 
-from panoexport.runtime import Engine, backends, checks, floor, read_picture, sphere
-from panoexport.runtime.levelling import estimate_up
+from panoexport.runtime import Engine, backends, read_picture
+from panoexport.runtime.evaluation import checks
+from panoexport.runtime.geometry import floor, sphere
+from panoexport.runtime.geometry.levelling import estimate_up
 
 ROOM = read_picture(checks.ROOMS[0])
 Rows = Iterator[tuple[Any, ...]]
@@ -66,7 +68,7 @@ def calls(model: Path, folder: Path) -> Rows:
 
 
 def geometry(engine: Engine) -> Rows:
-    scene, leaning = engine(ROOM, 1.5), sphere.about((1, 0, 0), 0.4)
+    scene, leaning = engine(ROOM, 1.5), sphere.rotation_about((1, 0, 0), 0.4)
     threads, depth = cv2.getNumThreads(), cv2.resize(scene.surface, (1024, 512))
     cv2.setNumThreads(1)
     for path in checks.ROOMS:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoexport import export
-from panoexport.runtime import PanoexportError, checks, comparing, progress
+from panoexport.runtime import PanoexportError, progress
+from panoexport.runtime.evaluation import checks, differences
 
 from .layers import Layer
 
@@ -17,19 +18,19 @@ LEAST_SHARE = 0.3
 #: Each trial loads a model, so a deep network's neighbouring layers are tried together.
 _MOST_TRIALS = 40
 
-Judge = Callable[[export.Graph], comparing.Difference]
+Judge = Callable[[export.Graph], differences.Difference]
 
 
-def judge(reference: export.Graph, frames: list[NDArray], limits: comparing.Limits, device: str) -> Judge:
+def judge(reference: export.Graph, frames: list[NDArray], limits: differences.Limits, device: str) -> Judge:
     """A function that compares a graph with `reference` on these frames."""
 
     def outputs(graph: export.Graph) -> list[dict[str, NDArray]]:
         with graph.run(device) as engine:
-            return [scene.outputs for scene in engine(frames)]
+            return [scene.outputs for scene in engine(frames, up="level")]
 
     expected, alignment = outputs(reference), checks.usual_alignment(reference.card)
-    return lambda graph: comparing.summarise(
-        [comparing.measure(*pair, alignment) for pair in zip(outputs(graph), expected)], limits
+    return lambda graph: differences.summarise(
+        [differences.measure(*pair, alignment) for pair in zip(outputs(graph), expected)], limits
     )
 
 
@@ -47,9 +48,9 @@ def worst_first(layers: Sequence[Layer], harm: Callable[[Sequence[Layer]], float
 def fit(
     layers: Sequence[Layer],
     total: int,
-    trial: Callable[[Sequence[Layer]], comparing.Difference],
+    trial: Callable[[Sequence[Layer]], differences.Difference],
     rank: Callable[[], list[Layer]],
-) -> tuple[list[Layer], comparing.Difference]:
+) -> tuple[list[Layer], differences.Difference]:
     """The layers to quantise, and what that costs. `rank` is asked only if all of them cost too much."""
 
     def share(some: Sequence[Layer]) -> float:

@@ -30,7 +30,7 @@ def _is_weighted(node: ir.Node) -> bool:
     return node.op_type in _WEIGHTED and node.inputs[1] is not None and node.inputs[1].is_initializer()
 
 
-def _steering(graph: ir.Graph) -> set[ir.Node]:
+def _offset_layers(graph: ir.Graph) -> set[ir.Node]:
     """The layers whose outputs become sampling coordinates."""
     pending = [node.inputs[_COORDINATES[node.op_type]] for node in graph if node.op_type in _COORDINATES]
     found: set[ir.Node] = set()
@@ -73,9 +73,9 @@ def find_layers(half: ir.Graph) -> list[Layer]:
     Whatever the FP16 conversion kept in FP32 is no candidate: score normalisation, DOPNet's mask logit
     and the heads. Nor are the layers that steer sampling, or depthwise convolutions, which gain nothing.
     """
-    steering, layers = _steering(half), []
+    offset_layers, layers = _offset_layers(half), []
     for node in half:
-        if _is_weighted(node) and node not in steering and node.attributes.get_int("group", 1) == 1:
+        if _is_weighted(node) and node not in offset_layers and node.attributes.get_int("group", 1) == 1:
             source = node.inputs[0]
             if source is not None and source.dtype == ir.DataType.FLOAT16:
                 layers.append(

@@ -7,14 +7,15 @@ from pathlib import Path
 import onnx
 
 from panoexport import export
-from panoexport.runtime import InputError, comparing, files, progress
+from panoexport.runtime import InputError, files, progress
+from panoexport.runtime.evaluation import differences
 
 from . import budget as budgets
+from .dataset import CalibrationSet
 from .layers import Layer, find_layers
 from .qdq import quantise
 from .ranges import measure_ranges
 from .report import Report, compare_speed
-from .views import Views
 
 #: Multiply-adds to spend on trying each layer alone: a small model can afford more pictures.
 _RANKING_WORK = 10**11
@@ -26,7 +27,7 @@ def calibrate(
     output: files.PathLike | None = None,
     *,
     method: str = "percentile",
-    budget: comparing.Limits = comparing.LIMITS["int8"],
+    budget: differences.Limits = differences.LIMITS["int8"],
     arch: str | None = None,
     device: str = "auto",
 ) -> Report:
@@ -35,8 +36,8 @@ def calibrate(
     if full.card.precision != "fp32":
         state = "already quantised" if full.card.precision == "int8" else "FP16"
         raise InputError(f"{model} is {state}; calibrate the FP32 export, which the result is judged against")
-    views = Views(Path(images), full.card)
-    recipe = f"{method}, depth {budget.depth:g}, IoU {budget.iou:g}, pictures {views.digest}"
+    dataset = CalibrationSet(Path(images), full.card)
+    recipe = f"{method}, depth {budget.depth:g}, IoU {budget.iou:g}, pictures {dataset.digest}"
     card = replace(full.card, precision="int8", calibration=recipe)
     path = export.names.target(model, output, card, "onnx")
 
@@ -45,18 +46,18 @@ def calibrate(
     layers = find_layers(half.model.graph)
     total = sum(map(export.multiply_adds, full.model.graph))
     names = list(dict.fromkeys(name for layer in layers for name in (layer.source, *(layer.shortcut or ())[1:])))
-    frames = progress.track(views.for_ranges(), "Measuring ranges", views.count)
-    ranges = measure_ranges(full, names, frames, views.count, method, device)
-    on_held_out = budgets.judge(full, views.for_judging(), budget, device)
+    frames = progress.track(dataset.for_ranges(), "Measuring ranges", dataset.count)
+    ranges = measure_ranges(full, names, frames, dataset.count, method, device)
+    on_held_out = budgets.judge(full, dataset.for_judging(), budget, device)
 
-    def trial(some: Sequence[Layer]) -> comparing.Difference:
+    def trial(some: Sequence[Layer]) -> differences.Difference:
         with progress.step(f"Trying {len(some)} of {len(layers)} layers in INT8"):
             return on_held_out(quantise(half, some, ranges))
 
     def rank() -> list[Layer]:
         count = min(max(_RANKING_WORK // total, 3), 16)
-        on_few = budgets.judge(full, views.for_ranking(count), budget, device)
-        return budgets.worst_first(layers, lambda some: on_few(quantise(full, some, ranges)).strain)
+        on_few = budgets.judge(full, dataset.for_ranking(count), budget, device)
+        return budgets.worst_first(layers, lambda some: on_few(quantise(full, some, ranges)).share_of_limit)
 
     chosen, difference = budgets.fit(layers, total, trial, rank)
     result = quantise(half, chosen, ranges)
@@ -68,8 +69,8 @@ def calibrate(
     return Report(
         path,
         method,
-        len(views.used),
-        len(views.held_out),
+        len(dataset.used),
+        len(dataset.held_out),
         difference,
         sum(layer.multiply_adds for layer in chosen) / total,
         [layer.node for layer in layers if layer not in chosen],

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from panoexport import export
-from panoexport.runtime import Engine, PanoexportError, backends, comparing, progress, timing
+from panoexport.runtime import Engine, PanoexportError, backends, progress
+from panoexport.runtime.evaluation import differences, timing
 
 #: INT8 that is not at least this much faster is not worth its error.
 _WORTHWHILE = 1.1
@@ -20,7 +21,7 @@ class Report:
     method: str
     pictures: int
     held_out: int
-    difference: comparing.Difference
+    difference: differences.Difference
     int8_share: float
     left_out: list[str]
     sizes_mb: dict[str, float]

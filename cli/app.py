@@ -1,18 +1,22 @@
 """The `panoexport` group, and the one place where errors become a line on stderr."""
 
+import importlib
 import logging
 import os
+import pkgutil
 import signal
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
-from . import bench, convert, demo, info, learn, predict
-
 _EXTRA_OF = {
     **dict.fromkeys(("onnx", "onnx_ir", "onnxscript", "polygraphy"), "build"),
     "torch": "export",
+    **dict.fromkeys(("fastapi", "prometheus_client", "starlette", "uvicorn"), "serve"),
+    "ray": "ray",
+    "rosbags": "bags",
     **dict.fromkeys(("filelock", "huggingface_hub", "OpenEXR", "safetensors", "tensorboard", "yaml"), "train"),
 }
 #: Commands whose own extra covers more than the module that happened to be missed first.
@@ -64,9 +68,10 @@ def panoexport() -> None:
     log.setLevel(logging.INFO)
 
 
-for _module in (convert, predict, bench, learn, info, demo):
-    for _command in _module.COMMANDS:
-        panoexport.add_command(_command)
+for _module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+    if _module.name not in ("app", "__main__"):
+        for _command in getattr(importlib.import_module(f".{_module.name}", __package__), "COMMANDS", ()):
+            panoexport.add_command(_command)
 
 
 def main() -> None:

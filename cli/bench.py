@@ -16,7 +16,8 @@ def measure(
 ) -> dict[str, Any]:
     from importlib.metadata import version
 
-    from panoexport.runtime import backends, checks, read_picture, timing
+    from panoexport.runtime import backends, read_picture
+    from panoexport.runtime.evaluation import checks, timing
 
     index, on_gpu = backends.gpu_index(device), device != "cpu" and backends.cuda.gpu_count() > 0
     before = backends.cuda.gpu(index).used_bytes() if on_gpu else 0
@@ -59,7 +60,8 @@ def bench(models: tuple[str, ...], as_json: bool, **options: Any) -> None:
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    from panoexport.runtime import files, pictures, progress
+    from panoexport.runtime import files, progress
+    from panoexport.runtime.inputs import pictures
 
     if size := options["size"]:
         pictures.check_frame((size[1], size[0], 3), "uint8")

@@ -98,9 +98,9 @@ def calibrate(
 ) -> None:
     """Quantise to INT8 on a folder or a video, within an accuracy budget."""
     from panoexport import calibration
-    from panoexport.runtime import comparing
+    from panoexport.runtime.evaluation import differences
 
-    budget = comparing.Limits(max_depth_difference, min_iou)
+    budget = differences.Limits(max_depth_difference, min_iou)
     report = calibration.calibrate(model, images, output, budget=budget, **options).to_dict()
     if as_json:
         print_json(report)
@@ -118,9 +118,10 @@ def calibrate(
 @json_option
 def verify(model: str, against: str, images: Path | None, arch: str | None, device: str, as_json: bool) -> None:
     """Compare two forms of one model; exit 1 past the tolerance."""
-    from panoexport.runtime import checks, pictures
+    from panoexport.runtime.evaluation import checks
+    from panoexport.runtime.inputs.folders import require_pictures
 
-    paths = pictures.require_pictures(images) if images else []
+    paths = require_pictures(images) if images else []
     with open_model(model, device, arch) as tested, open_model(against, device, arch) as reference:
         difference = checks.compare(tested, reference, paths)
     if tested.card.weights != reference.card.weights:

@@ -23,9 +23,9 @@ _ROOM_CAMERA_HEIGHT = 1.5
 @click.pass_context
 def demo(ctx: click.Context, image: Path | None, output: Path, camera_height: float | None) -> None:
     """Export, build, predict and benchmark panolite, on IMAGE or on a rendered room."""
-    from panoexport.runtime import Engine, backends, checks, files, read_picture
-
-    from .predicting import Job, gather
+    from panoexport.apps.predict import Job, gather
+    from panoexport.runtime import Engine, backends, files, read_picture
+    from panoexport.runtime.evaluation import checks
 
     job = Job(output, camera_height=camera_height if image else _ROOM_CAMERA_HEIGHT)
     image = image or checks.ROOMS[0]

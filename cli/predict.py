@@ -59,7 +59,7 @@ def predict(
     model: str, inputs: tuple[str, ...], output: Path, save: str | None, arch: str | None, device: str, **options: Any
 ) -> None:
     """Depth, layout, 3D files and a preview for each INPUT: a picture, a folder, a video or camera:N."""
-    from .predicting import Job, gather
+    from panoexport.apps.predict import Job, gather
 
     job = Job(output, tuple(save.replace(",", " ").split()) if save else None, **options)
     sources = gather(inputs, output)

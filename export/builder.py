@@ -13,7 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from panoexport.runtime import PanoexportError, backends, files, first_line, progress
+from panoexport.runtime import PanoexportError, backends, files, progress
+from panoexport.runtime.errors import first_line
 
 from . import passes
 from .graphs import Graph

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from panoexport.runtime import Engine, InputError, backends, checks, comparing, files, progress
+from panoexport.runtime import Engine, InputError, backends, files, progress
+from panoexport.runtime.evaluation import checks, differences
 
 from . import builder, names
 from .graphs import Graph
@@ -29,7 +30,7 @@ def build_engine(
     precision: str | None = None,
     arch: str | None = None,
     device: str = "auto",
-) -> tuple[Path, comparing.Difference | None]:
+) -> tuple[Path, differences.Difference | None]:
     """Write `<stem>.<precision>.engine`, by default in the model's own precision.
 
     Returns:

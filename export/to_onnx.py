@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 import onnx
 
-from panoexport.runtime import Card, Engine, InputError, backends, checks, comparing, files, pictures, progress
+from panoexport.runtime import Card, Engine, InputError, backends, files, progress
+from panoexport.runtime.evaluation import checks, differences
+from panoexport.runtime.inputs import pictures
 
 from . import names
 from .graphs import Graph
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 MAX_BATCH = 64
 
 
-def checked_graph(model: "Model", card: Card) -> tuple[Graph, bytes, comparing.Difference]:
+def checked_graph(model: "Model", card: Card) -> tuple[Graph, bytes, differences.Difference]:
     """Trace the graph that `card` describes and run it against PyTorch. Also returns it serialised."""
     from panoexport import models
 
@@ -44,7 +46,7 @@ def export_onnx(
     batch: int = 1,
     frame_size: tuple[int, int] | None = None,
     level: bool = False,
-) -> tuple[Path, comparing.Difference]:
+) -> tuple[Path, differences.Difference]:
     """Write `<stem>.onnx` or `<stem>.fp16.onnx`, but only if it matches PyTorch.
 
     Args:

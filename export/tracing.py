@@ -12,6 +12,7 @@ from onnxscript import opset18 as op
 from torch import Tensor, nn
 
 from panoexport import models
+from panoexport.models.layers import operators, precision
 from panoexport.runtime import Card
 
 from . import passes
@@ -61,7 +62,7 @@ def _trace(module: nn.Module, inputs: tuple[Any, ...], **options: Any) -> ir.Mod
 
 def _define(name: str) -> ir.Function:
     """An operator's ONNX function, traced from the maths that PyTorch runs, for inputs of any size."""
-    maths, axes = models.operators.DEFINITIONS[name]
+    maths, axes = operators.DEFINITIONS[name]
     letters = sorted({axis for shape in axes.values() for axis in shape if isinstance(axis, str)})
     sizes: dict[Any, int] = {letter: 10 + n for n, letter in enumerate(letters)}
     inputs = [torch.ones([sizes.get(axis) or int(axis) for axis in shape]) for shape in axes.values()]
@@ -77,7 +78,7 @@ def _define(name: str) -> ir.Function:
         value.shape = value.type = None  # it serves every size, and both precisions
     graph.opset_imports.clear()
     graph.opset_imports[""] = OPSET
-    return ir.Function(models.precision.DOMAIN, name, graph=graph, attributes=[])
+    return ir.Function(precision.DOMAIN, name, graph=graph, attributes=[])
 
 
 def trace(model: models.Model, card: Card) -> ir.Model:
@@ -86,9 +87,9 @@ def trace(model: models.Model, card: Card) -> ir.Model:
     inputs = {"image": torch.zeros(card.batch, height, width, 3, dtype=torch.uint8)}
     if card.level:
         inputs["rotation"] = torch.eye(3).repeat(card.batch, 1, 1)
-    served = models.Served(model.network, card)
+    served = models.ServingWrapper(model.network, card)
     traced = _trace(served, tuple(inputs.values()), input_names=list(inputs), output_names=list(card.outputs))
-    for name in sorted({node.op_type for node in traced.graph if node.domain == models.precision.DOMAIN}):
+    for name in sorted({node.op_type for node in traced.graph if node.domain == precision.DOMAIN}):
         function = _define(name)
         traced.functions[function.identifier()] = function
     ir.passes.common.RemoveUnusedOpsetsPass()(traced)

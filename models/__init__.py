@@ -1,22 +1,19 @@
 """The networks in PyTorch, their shared spherical operators, and checkpoints."""
 
-from . import checkpoints, layers, operators, precision
+from . import checkpoints
 from .checkpoints import load, save
-from .serving import Served, TorchBackend, choose_device
-from .table import ARCHITECTURES, Model, architecture, create
+from .registry import ARCHITECTURES, Model, architecture, create
+from .serving import ServingWrapper, TorchBackend, choose_device
 
 __all__ = [
     "ARCHITECTURES",
     "Model",
-    "Served",
+    "ServingWrapper",
     "TorchBackend",
     "architecture",
     "checkpoints",
     "choose_device",
     "create",
-    "layers",
     "load",
-    "operators",
-    "precision",
     "save",
 ]

@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from panoexport.runtime import Card, InputError, files, first_line
+from panoexport.runtime import Card, InputError, files
 from panoexport.runtime import card as cards
+from panoexport.runtime.errors import first_line
 
-from .table import ARCHITECTURES, Model, architecture, create
+from .registry import ARCHITECTURES, Model, architecture, create
 
 log = logging.getLogger("panoexport")
 

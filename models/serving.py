@@ -6,10 +6,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from panoexport.runtime import Card, PanoexportError, backends, resizing, sphere
+from panoexport.runtime import Card, PanoexportError, backends
+from panoexport.runtime.geometry import sphere
+from panoexport.runtime.inputs import resizing
 
-from .layers import channels_first, look_up
-from .precision import widen
+from .layers.common import channels_first, look_up
+from .layers.precision import to_float
 
 
 def choose_device(name: str) -> torch.device:
@@ -39,7 +41,7 @@ class _ResizeAxis(nn.Module):
         return sum(taps[1:], taps[0])
 
 
-class Served(nn.Module):
+class ServingWrapper(nn.Module):
     """The whole exported graph: resize and levelling if the card asks for them, then the network."""
 
     lat: Tensor
@@ -70,12 +72,12 @@ class Served(nn.Module):
         if rotation is None:
             return x
         # Sums of products, as a matrix product may run in TF32 and move a ray by a tenth of a pixel.
-        ahead, left, up = rotation[..., None, None].unbind(2)
-        return look_up(x, (ahead * self.lon.cos() + left * self.lon.sin()) * self.lat.cos() + up * self.lat.sin())
+        forward, left, up = rotation[..., None, None].unbind(2)
+        return look_up(x, (forward * self.lon.cos() + left * self.lon.sin()) * self.lat.cos() + up * self.lat.sin())
 
     def forward(self, image: Tensor, rotation: Tensor | None = None) -> tuple[Tensor, ...]:
         outputs = self.network(self.frames(image, rotation) * (1 / 255))
-        return tuple(widen(outputs[name]) for name in self.card.outputs)
+        return tuple(to_float(outputs[name]) for name in self.card.outputs)
 
 
 class TorchBackend(backends.Backend):
@@ -85,7 +87,7 @@ class TorchBackend(backends.Backend):
 
     def __init__(self, network: nn.Module, card: Card, device: torch.device) -> None:
         self.card, self._device = card, device
-        self._served = Served(network, card).to(device).eval()
+        self._served = ServingWrapper(network, card).to(device).eval()
         if device.type == "cuda":
             self.device, self.device_name = str(device), torch.cuda.get_device_name(device)
 

@@ -2,24 +2,39 @@
 
 import json
 import mmap
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, fields
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
 from .errors import InputError
-from .resizing import FILTERS
+from .inputs.resizing import FILTERS
 
-FORMAT = 1
+FORMAT = 2
 #: The card's key in a checkpoint and in ONNX `metadata_props`.
 KEY = "panoexport"
 _MARK = b'{"panoexport_format": '
 #: TensorRT's limit for a network's name, which is where an engine keeps its card.
 _MAX_BYTES = 4096
 
-# What a `depth` output means.
-AFFINE = "depth along the ray, up to an unknown scale and shift"
-CAMERA_HEIGHTS = "depth along the ray, in camera heights"
-METRES = "depth along the ray, in metres"
+
+class DepthKind(str, Enum):
+    """What a `depth` output means. It is always measured along the ray."""
+
+    METRES = "metres"
+    CAMERA_HEIGHTS = "camera-heights"
+    #: Up to an unknown scale and shift.
+    RELATIVE = "relative"
+    #: One over depth, up to an unknown scale and shift.
+    INVERSE = "inverse"
+
+
+_FORMAT_1_DEPTH = {
+    "depth along the ray, in metres": DepthKind.METRES,
+    "depth along the ray, in camera heights": DepthKind.CAMERA_HEIGHTS,
+    "depth along the ray, up to an unknown scale and shift": DepthKind.RELATIVE,
+}
 
 
 @dataclass(frozen=True)
@@ -31,14 +46,25 @@ class Card:
     resize: str
     outputs: dict[str, str]
     weights: str
-    options: dict[str, int] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
     precision: str = "fp32"
     batch: int = 1
     frame_size: tuple[int, int] | None = None
     level: bool = False
+    bgr: bool = False
     calibration: str | None = None
     built_with: dict[str, str] = field(default_factory=dict)
     gpu: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_known("resize filter", self.resize, FILTERS)
+        if "depth" in self.outputs:
+            _check_known("kind of depth", self.outputs["depth"], [kind.value for kind in DepthKind])
+
+    @property
+    def depth_kind(self) -> DepthKind | None:
+        """None for a network that gives no depth."""
+        return DepthKind(self.outputs["depth"]) if "depth" in self.outputs else None
 
     @property
     def graph_size(self) -> tuple[int, int]:
@@ -61,19 +87,23 @@ class Card:
 
     @classmethod
     def from_json(cls, text: str, source: Path) -> "Card":
-        """Parse the card at the start of `text`."""
+        """Parse the card at the start of `text`, in this format or an earlier one."""
         try:
-            fields, _ = json.JSONDecoder().raw_decode(text)
-            version = fields.pop("panoexport_format")
-            if version <= FORMAT:
-                for name in ("input_size", "frame_size"):
-                    fields[name] = fields[name] and tuple(fields[name])
-                if fields["resize"] not in FILTERS:
-                    raise KeyError(fields["resize"])
-                return cls(**fields)
+            stored, _ = json.JSONDecoder().raw_decode(text)
+            version = stored.pop("panoexport_format")
+            if version > FORMAT:
+                raise InputError(f"this release reads formats up to {FORMAT}, not {version}")
+            for name in stored:
+                _check_known("field", name, [known.name for known in fields(cls)])
+            if version == 1 and stored["outputs"].get("depth") in _FORMAT_1_DEPTH:
+                stored["outputs"]["depth"] = _FORMAT_1_DEPTH[stored["outputs"]["depth"]].value
+            for name in ("input_size", "frame_size"):
+                stored[name] = stored[name] and tuple(stored[name])
+            return cls(**stored)
+        except InputError as error:
+            raise InputError(f"{source} has a newer model card, so upgrade panoexport: {error}") from error
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{source}: its model card is damaged ({error!r})") from error
-        raise InputError(f"{source} has format {version} and this release reads {FORMAT}: upgrade panoexport")
 
     @classmethod
     def read(cls, path: Path) -> "Card":
@@ -93,3 +123,8 @@ class Card:
             f"{path} has no panoexport model card: it is cut short, or was not made by "
             "`panoexport onnx` or `panoexport trt`"
         )
+
+
+def _check_known(what: str, value: str, known: Collection[str]) -> None:
+    if value not in known:
+        raise InputError(f"unknown {what} {value!r}; this release knows {', '.join(known)}")

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from . import files, streaming
 from .backends import Backend, Outputs, open_backend
 from .errors import PanoexportError
-from .pictures import FieldOfView, Picture
-from .preparing import Prepared, Request, prepare
+from .inputs.pictures import FieldOfView, Picture
+from .preprocess import Prepared, Request, prepare
 from .scene import Scene
 
 Up = ArrayLike | str | None
@@ -92,7 +92,7 @@ class Engine:
         # A frame that waits, for its turn or for the rest of its batch, must outlive the source's buffer.
         numbered = enumerate(map(_snapshot, frames) if drop_stale or self.card.batch > 1 else frames)
         if drop_stale:
-            newest = streaming.ahead(numbered, depth=1, drop=True)
+            newest = streaming.prefetch(numbered, depth=1, drop=True)
             return (scene for item in newest for finish in self._begin([item], request) for scene in finish())
         return (scene for scenes in streaming.overlapped(self._begin(numbered, request)) for scene in scenes)
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import card as meanings
-from . import files, sphere
-from .card import Card
-from .corners import fit_corners
+from . import files
+from .card import Card, DepthKind
 from .errors import InputError
-from .floor import fit_floor
-from .gpano import Window
-from .layout import Layout, read_horizon
-from .scan import LaserScan, nearest_in_band
+from .geometry import sphere
+from .geometry.corners import fit_corners
+from .geometry.floor import fit_floor
+from .geometry.layout import Layout, read_horizon
+from .geometry.scan import LaserScan, nearest_in_band
+from .inputs.tags import Window
 
 METRES, CAMERA_HEIGHTS, RELATIVE = "metres", "camera heights", "relative"
 
@@ -56,12 +56,12 @@ class Scene:
     @cached_property
     def _level_depth(self) -> tuple[NDArray, str]:
         """Depth in the level frame, and its unit."""
-        depth, meaning, height = self.outputs["depth"][0], self.card.outputs["depth"], self.camera_height
+        depth, meaning, height = self.outputs["depth"][0], self.card.depth_kind, self.camera_height
         if self._seen is not None:
             depth = np.where(self._seen, depth, np.float32(np.nan))
-        if meaning == meanings.CAMERA_HEIGHTS:
+        if meaning == DepthKind.CAMERA_HEIGHTS:
             return (depth, CAMERA_HEIGHTS) if height is None else (depth * np.float32(height), METRES)
-        if meaning == meanings.AFFINE:
+        if meaning == DepthKind.RELATIVE:
             if height is None or (fit := fit_floor(depth)) is None:
                 return depth, RELATIVE
             depth = depth * np.float32(fit[0] * height) + np.float32(fit[1] * height)
@@ -70,7 +70,7 @@ class Scene:
     @property
     def unit(self) -> str:
         """ "metres", "camera heights", or "relative" for depth with an unknown scale and shift."""
-        if self.card.outputs.get("depth") in (meanings.AFFINE, meanings.METRES):
+        if self.card.depth_kind in (DepthKind.RELATIVE, DepthKind.METRES):
             return self._level_depth[1]
         return CAMERA_HEIGHTS if self.camera_height is None else METRES
 

@@ -11,7 +11,7 @@ T = TypeVar("T")
 _END = object()
 
 
-def ahead(items: Iterable[T], depth: int, drop: bool = False) -> Iterator[T]:
+def prefetch(items: Iterable[T], depth: int, drop: bool = False) -> Iterator[T]:
     """Draw `items` on another thread, at most `depth` ahead. With `drop`, new items push out old ones."""
     waiting: queue.Queue[Any] = queue.Queue(depth)
     stopped, failures = threading.Event(), []
@@ -55,5 +55,5 @@ def overlapped(started: Iterable[Callable[[], T]]) -> Iterator[T]:
                 finish()
                 raise
 
-        for future in ahead(map(collect, started), depth=2):
+        for future in prefetch(map(collect, started), depth=2):
             yield future.result()

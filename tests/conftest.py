@@ -6,7 +6,8 @@ import pytest
 from helpers import SHARED, small_model
 
 from panoexport import export, models, training
-from panoexport.runtime import Engine, backends, checks, read_picture
+from panoexport.runtime import Engine, backends, read_picture
+from panoexport.runtime.evaluation import checks
 
 
 def pytest_runtest_setup(item):

@@ -10,8 +10,9 @@ from click.testing import CliRunner
 
 from panoexport import models
 from panoexport.cli.app import panoexport
-from panoexport.runtime import Card, Layout, Scene, sphere
-from panoexport.runtime import card as meanings
+from panoexport.runtime import Card, Layout, Scene
+from panoexport.runtime.card import DepthKind
+from panoexport.runtime.geometry import sphere
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("PANOEXPORT_SHARED", ROOT.parent / "shared")).resolve()
@@ -100,7 +101,7 @@ def perfect_scene(corners=L_ROOM, ratio=0.8, height=256, **options):
         "horizon": sphere.wall_distances(corners, 256).astype(np.float32),
         "ratio": np.float32([ratio]),
     }
-    described = {"depth": meanings.CAMERA_HEIGHTS, "horizon": "", "ratio": ""}
+    described = {"depth": DepthKind.CAMERA_HEIGHTS.value, "horizon": "", "ratio": ""}
     return Scene(Card("perfect", (2 * height, height), "area", described, ""), outputs, **options)
 
 
@@ -124,4 +125,4 @@ def degrees_between(a, b):
 
 def lean(rng, degrees):
     heading = rng.uniform(0, 2 * np.pi)
-    return sphere.about((np.cos(heading), np.sin(heading), 0), np.radians(degrees))
+    return sphere.rotation_about((np.cos(heading), np.sin(heading), 0), np.radians(degrees))

@@ -9,10 +9,11 @@ from helpers import refused, run, save_picture, save_video
 
 from panoexport import calibration, export, models
 from panoexport.calibration import budget, report
+from panoexport.calibration.dataset import CalibrationSet
 from panoexport.calibration.layers import Layer, find_layers
 from panoexport.calibration.ranges import METHODS, measure_ranges
-from panoexport.calibration.views import Views
-from panoexport.runtime import Card, Engine, PanoexportError, comparing, files, read_picture
+from panoexport.runtime import Card, Engine, PanoexportError, files, read_picture
+from panoexport.runtime.evaluation import differences
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,7 @@ def test_qdq_is_as_tensorrt_wants_it_and_builds(photographs):
 )
 def test_every_architecture_calibrates_and_builds(name, exported, photographs):
     options = {"batch": 2} if name == "dopnet" else {}
-    wide = comparing.Limits(depth=0.2, iou=0.8)  # untrained weights say nothing about accuracy
+    wide = differences.Limits(depth=0.2, iou=0.8)  # untrained weights say nothing about accuracy
     result = calibration.calibrate(exported(name, **options)[1], photographs, method="max", budget=wide)
     assert result.int8_share > 0.3
     assert Card.read(export.build_engine(result.path)[0]).precision == "int8"
@@ -67,19 +68,19 @@ def test_coordinates_and_the_mask_logit_are_never_candidates(name, count, export
     graph = export.Graph.read(exported(name)[1])
     graph.to_half()
     chosen = {layer.node for layer in find_layers(graph.model.graph)}
-    steering = [
+    offset_layers = [
         node.name
         for node in graph.model.graph
         if node.op_type in ("Conv", "MatMul")
         and node.name.split("/")[0].endswith(("dattn", "dattn1", "dattn2", "conv_offset.1"))
     ]
-    assert len(steering) == count and chosen.isdisjoint([*steering, "seg_head.conv_out/Conv"])
+    assert len(offset_layers) == count and chosen.isdisjoint([*offset_layers, "seg_head.conv_out/Conv"])
 
 
 def test_a_tight_budget_returns_layers_to_fp16_and_an_impossible_one_fails(photographs):
-    loose = calibration.calibrate("panolite", photographs, "loose.onnx", budget=comparing.Limits(0.5, 0.5))
+    loose = calibration.calibrate("panolite", photographs, "loose.onnx", budget=differences.Limits(0.5, 0.5))
     limit = 0.7 * loose.difference.depth
-    tight = calibration.calibrate("panolite", photographs, "tight.onnx", budget=comparing.Limits(limit, 0.5))
+    tight = calibration.calibrate("panolite", photographs, "tight.onnx", budget=differences.Limits(limit, 0.5))
     assert not loose.left_out and tight.left_out and 0.3 <= tight.int8_share < loose.int8_share
     assert tight.difference.depth <= limit
     assert "cannot hold the budget" in refused("calibrate", "panolite", photographs, "--max-depth-difference", 1e-6)
@@ -89,11 +90,13 @@ def test_the_search_drops_only_the_harmful_layers():
     layers = [Layer(str(n), "", None, 10) for n in range(10)]
 
     def trial(some):
-        return comparing.Difference(
-            sum(0.03 if layer.node in "27" else 0.001 for layer in some), None, comparing.LIMITS["int8"], 1
+        return differences.Difference(
+            sum(0.03 if layer.node in "27" else 0.001 for layer in some), None, differences.LIMITS["int8"], 1
         )
 
-    chosen, _ = budget.fit(layers, 100, trial, lambda: budget.worst_first(layers, lambda some: trial(some).strain))
+    chosen, _ = budget.fit(
+        layers, 100, trial, lambda: budget.worst_first(layers, lambda some: trial(some).share_of_limit)
+    )
     assert {layer.node for layer in layers if layer not in chosen} == {"2", "7"}
     with pytest.raises(PanoexportError, match="only 10%"):
         budget.fit(layers, 1000, trial, list)
@@ -105,7 +108,7 @@ def test_held_out_pictures_are_never_calibrated_on(photographs):
         save_picture(f"twice/{n}.png", frame)
     card = Card.read(files.BUILTIN_ONNX)
     for source in (Path("twice"), save_video("walk.mp4", frames)):
-        views = Views(source, card)
+        views = CalibrationSet(source, card)
         used, held = ({int(frame.sum()) for frame in some} for some in (views.for_ranges(), views.for_judging()))
         assert (len(used), len(held), views.count) == (4, 1, 32) and used.isdisjoint(held)
 
@@ -148,5 +151,5 @@ def test_each_method_gives_a_range_up_to_the_true_maximum(lite, room):
 
 
 def test_a_rendered_folders_depth_maps_are_not_taken_for_photographs(rooms):
-    views = Views(rooms, Card.read(files.BUILTIN_ONNX))
+    views = CalibrationSet(rooms, Card.read(files.BUILTIN_ONNX))
     assert len(views.used) + len(views.held_out) == 12

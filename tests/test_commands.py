@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from helpers import ROOT, degrees_between, lean, refused, run, save_picture, save_video
 
-from panoexport.runtime import pictures, sphere
+from panoexport.runtime.geometry import sphere
+from panoexport.runtime.inputs.folders import find_pictures
 
 
 def names(folder):
@@ -82,7 +83,7 @@ def test_outputs_never_replace_an_input_or_each_other(room):
 
 def test_every_real_sample_goes_through(samples):
     run("predict", "panolite", samples, "-o", "out", "--camera-height", 1.5)
-    assert len(list(Path("out").rglob("*.glb"))) == len(pictures.find_pictures(samples))
+    assert len(list(Path("out").rglob("*.glb"))) == len(find_pictures(samples))
 
 
 def test_a_video_gives_a_preview_video_and_a_line_for_each_frame(room):

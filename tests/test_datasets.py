@@ -9,12 +9,15 @@ import OpenEXR
 import pytest
 from helpers import L_ROOM, layout_of, refused, run, save_picture
 
-from panoexport.runtime import Card, InputError, metrics, sphere
-from panoexport.runtime import card as meanings
-from panoexport.training import entries_for, labels, sources
+from panoexport.runtime import Card, InputError
+from panoexport.runtime.card import DepthKind
+from panoexport.runtime.evaluation import metrics
+from panoexport.runtime.geometry import sphere
+from panoexport.training import entries_for
+from panoexport.training.data import labels, sources
 
 DEPTH = 1.5 * layout_of(L_ROOM).depth(128)
-CARD = Card("", (256, 128), "area", {"depth": meanings.CAMERA_HEIGHTS, "horizon": ""}, "")
+CARD = Card("", (256, 128), "area", {"depth": DepthKind.CAMERA_HEIGHTS.value, "horizon": ""}, "")
 RIGHT, FORWARD = -L_ROOM[:, 1], L_ROOM[:, 0]
 
 

@@ -1,3 +1,4 @@
+import json
 import logging
 import subprocess
 import sys
@@ -12,14 +13,17 @@ import torch
 from helpers import degrees_between, lean, save_picture, small_model
 
 from panoexport import models
-from panoexport.runtime import Card, Engine, InputError, PanoexportError, Picture, backends, metrics, sphere
+from panoexport.runtime import Card, Engine, InputError, PanoexportError, Picture, backends
+from panoexport.runtime.evaluation import metrics
+from panoexport.runtime.geometry import sphere
 
 
 def test_serves_without_torch_or_onnx():
     script = """
 import sys
 from panoexport import runtime
-assert runtime.Engine("panolite", "cpu")(runtime.checks.ROOMS[0], camera_height=1.5).layout.area > 0
+from panoexport.runtime.evaluation.checks import ROOMS
+assert runtime.Engine("panolite", "cpu")(ROOMS[0], camera_height=1.5).layout.area > 0
 assert not {"torch", "onnx"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
@@ -184,7 +188,7 @@ FORMAT_1 = (
 def test_a_format_1_card_is_read_whole_and_a_later_one_is_refused():
     path = Path("stored.engine")
     path.write_bytes(b"\xff\0" + FORMAT_1.encode() + b"\0\xfe}")
-    assert Card.read(path).to_json() == FORMAT_1
+    assert json.loads(Card.read(path).to_json()).items() >= (json.loads(FORMAT_1) | {"panoexport_format": 2}).items()
     path.write_text(FORMAT_1.replace('format": 1', 'format": 99'))
     with pytest.raises(InputError, match="upgrade panoexport"):
         Card.read(path)

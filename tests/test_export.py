@@ -12,8 +12,11 @@ from helpers import ROOT, lean, refused, run, small_model
 
 from panoexport import export, models
 from panoexport.export import tracing
-from panoexport.runtime import Card, Engine, comparing, resizing, sphere
+from panoexport.runtime import Card, Engine
 from panoexport.runtime.backends import ort
+from panoexport.runtime.evaluation import differences
+from panoexport.runtime.geometry import sphere
+from panoexport.runtime.inputs import resizing
 
 
 def test_the_file_is_as_documented(exported):
@@ -61,7 +64,7 @@ def test_any_number_of_frames_goes_through_a_batched_file(name, exported, room):
 def test_the_graphs_resize_is_within_one_grey_level(filter_name, rows):
     frame = np.random.default_rng(rows).integers(0, 256, (rows, 2 * rows, 3), np.uint8)
     card = Card("", (1024, 512), filter_name, {}, "", frame_size=(2 * rows, rows))
-    resized = models.Served(torch.nn.Identity(), card).frames(torch.from_numpy(frame)[None], None)
+    resized = models.ServingWrapper(torch.nn.Identity(), card).frames(torch.from_numpy(frame)[None], None)
     assert np.abs(resized[0].permute(1, 2, 0).numpy() - resizing.resize(frame, (1024, 512), filter_name)).max() <= 1
 
 
@@ -70,7 +73,7 @@ def test_resizing_and_levelling_in_the_graph_match_the_host(exported, lite, room
     tilted, up = sphere.rotate(room, rotation), rotation[2]
     with Engine(exported("panolite", frame_size=(1024, 512), level=True)[1], "cpu") as engine:
         for frame, options in ((room, {}), (tilted, {"up": up})):
-            depth, iou = comparing.measure(engine(frame, **options).outputs, lite(frame, **options).outputs)
+            depth, iou = differences.measure(engine(frame, **options).outputs, lite(frame, **options).outputs)
             assert depth < 0.003 and iou > 0.99
 
 

@@ -6,15 +6,18 @@ import shapely
 import torch
 from helpers import L_ROOM, degrees_between, from_xz, layout_of, lean, perfect_scene, postprocess_cases
 
-from panoexport.runtime import Card, Scene, checks, metrics, read_picture, sphere
-from panoexport.runtime import card as meanings
-from panoexport.runtime.corners import SHAPES, fit_corners
-from panoexport.runtime.levelling import estimate_up
-from panoexport.training import labels, rooms
+from panoexport.runtime import Card, Scene, read_picture
+from panoexport.runtime.card import DepthKind
+from panoexport.runtime.evaluation import checks, metrics
+from panoexport.runtime.geometry import sphere
+from panoexport.runtime.geometry.corners import SHAPES, fit_corners
+from panoexport.runtime.geometry.levelling import estimate_up
+from panoexport.training import rooms
+from panoexport.training.data import labels
 
 
 def affine_scene(depth, camera_height):
-    card = Card("", depth.shape[::-1], "area", {"depth": meanings.AFFINE}, "")
+    card = Card("", depth.shape[::-1], "area", {"depth": DepthKind.RELATIVE.value}, "")
     return Scene(card, {"depth": depth[None].astype(np.float32)}, camera_height)
 
 
@@ -119,7 +122,7 @@ def test_rooms_fit_at_least_as_well_as_the_authors_at_any_yaw(columns, shared):
         "manhattan": ("manhattan_dopnet", "manhattan_lgtnet"),
         "cuboid": ("cuboid_dopnet",),
     }
-    turn = sphere.about(sphere.UP, -2 * np.pi * columns / 256)[:2, :2]
+    turn = sphere.rotation_about(sphere.UP, -2 * np.pi * columns / 256)[:2, :2]
     for case in postprocess_cases("rooms"):
         true = layout_of(from_xz(case["true_corners_xz"]) @ turn.T)
         for shape, names in rivals.items():
@@ -156,7 +159,7 @@ def test_rounded_corners_and_bowed_walls_add_no_corners(seed):
     rng = np.random.default_rng(seed)
     box = np.array([[2.5, -1.2], [2.5, 1.6], [-1.5, 1.6], [-1.5, -1.2]])
     cut = np.array([[2.5, -1.2], [2.5, 0.6], [1.5, 1.6], *box[2:]])
-    turn = sphere.about(sphere.UP, rng.uniform(0, 7))[:2, :2]
+    turn = sphere.rotation_about(sphere.UP, rng.uniform(0, 7))[:2, :2]
     bow = 1 + 0.015 * np.sin(5 * sphere.longitudes(256) + rng.uniform(0, 7))
     for plan in (box, cut):
         rounded = shapely.Polygon(plan @ turn).buffer(-0.4).buffer(0.4)

@@ -9,7 +9,10 @@ import torch
 from helpers import assert_within_fp16_tolerance, golden_errors, run, stand_in
 
 from panoexport import export, models
-from panoexport.runtime import Engine, checks, comparing, pictures
+from panoexport.runtime import Engine
+from panoexport.runtime.evaluation import checks, differences
+from panoexport.runtime.inputs import pictures
+from panoexport.runtime.inputs.folders import find_pictures
 from panoexport.training import rooms
 
 pytestmark = pytest.mark.gpu
@@ -28,7 +31,7 @@ def test_full_size_engines_are_within_tolerance(name, shared):
     with Engine(export.build_engine(source, precision="fp16")[0]) as half, Engine(source, "cuda") as reference:
         assert_within_fp16_tolerance(name, half.raw(picture))
         assert_within_fp16_tolerance(name, reference.raw(picture))  # ONNX Runtime uses TF32
-        assert checks.compare(half, reference, pictures.find_pictures(shared / "samples/camera")).passed
+        assert checks.compare(half, reference, find_pictures(shared / "samples/camera")).passed
     if name in ("egformer", "dopnet"):
         with Engine(export.build_engine(source)[0]) as full:
             assert max(error.mean() for error in golden_errors(name, full.raw(picture)).values()) < 3e-3
@@ -70,7 +73,7 @@ def test_resizing_and_levelling_on_the_gpu(exported, lite, room):
     source = exported("panolite", frame_size=(3840, 1920), level=True)[1]
     frame = pictures.Picture(room).at((3840, 1920))
     with Engine(export.build_engine(source, precision="fp16")[0]) as engine:
-        depth, iou = comparing.measure(engine(frame, up=(0.1, 0, 1)).outputs, lite(frame, up=(0.1, 0, 1)).outputs)
+        depth, iou = differences.measure(engine(frame, up=(0.1, 0, 1)).outputs, lite(frame, up=(0.1, 0, 1)).outputs)
     assert depth < 0.01 and iou > 0.98
 
 

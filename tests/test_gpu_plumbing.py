@@ -10,8 +10,9 @@ import pytest
 import simulated_gpu
 
 from panoexport import export
-from panoexport.runtime import Engine, PanoexportError, backends, files, timing
+from panoexport.runtime import Engine, PanoexportError, backends, files
 from panoexport.runtime.backends import cuda
+from panoexport.runtime.evaluation import timing
 
 pytestmark = pytest.mark.skipif(cuda.gpu_count() > 0, reason="a real GPU is tested instead")
 

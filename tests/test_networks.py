@@ -6,7 +6,7 @@ import torch
 from helpers import small_model
 
 from panoexport import models
-from panoexport.models import operators
+from panoexport.models.layers import operators
 
 
 def pattern(height):

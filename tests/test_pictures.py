@@ -8,7 +8,10 @@ import pytest
 from helpers import degrees_between, save_picture
 from PIL import Image
 
-from panoexport.runtime import InputError, pictures, read_picture, sphere
+from panoexport.runtime import InputError, read_picture
+from panoexport.runtime.geometry import sphere
+from panoexport.runtime.inputs import pictures
+from panoexport.runtime.inputs.folders import find_pictures
 
 
 def tagged(pixels, path="tagged.jpg", elements=False, **tags):
@@ -37,7 +40,7 @@ def test_every_pixel_format_reads_the_same(room):
         "grey.png": grey[..., None],
         "grey16.png": grey[..., None],
     }
-    found = pictures.find_pictures(Path())
+    found = find_pictures(Path())
     assert len(found) == 6
     for path in found:
         assert (read_picture(path).pixels == expected.get(path.name, room)).all(), path
@@ -52,7 +55,7 @@ def test_a_folders_depth_maps_are_not_taken_for_photographs(room):
     for name in ("a.preview.jpg", "a.depth-mm.png", "depth/photo.jpg"):
         save_picture(name, room)
     Path("depth/broken.png").write_text("junk")
-    assert list(map(str, pictures.find_pictures(Path()))) == ["depth/broken.png", "depth/photo.jpg", "infrared.png"]
+    assert list(map(str, find_pictures(Path()))) == ["depth/broken.png", "depth/photo.jpg", "infrared.png"]
 
 
 @pytest.mark.parametrize(("orientation", "turns"), [(3, 2), (6, 1), (8, 3)])
@@ -108,7 +111,9 @@ def test_dual_fisheye_is_refused_but_black_poles_are_not(room):
 def test_pose_follows_the_gpano_order_of_rotations(heading, pitch, roll, room):
     x, y, z = np.eye(3)
     to_world = (
-        sphere.about(z, -np.radians(heading)) @ sphere.about(x, np.radians(pitch)) @ sphere.about(y, np.radians(roll))
+        sphere.rotation_about(z, -np.radians(heading))
+        @ sphere.rotation_about(x, np.radians(pitch))
+        @ sphere.rotation_about(y, np.radians(roll))
     )
     right, forward, up = to_world.T @ z
     path = tagged(room, elements=roll > 0, PoseHeadingDegrees=heading, PosePitchDegrees=pitch, PoseRollDegrees=roll)

@@ -10,7 +10,8 @@ import pytest
 from helpers import ROOT
 
 from panoexport import calibration, export, models
-from panoexport.runtime import comparing, files
+from panoexport.runtime import files
+from panoexport.runtime.evaluation import differences
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("cc") and "CUDAExecutionProvider" in onnxruntime.get_available_providers()),
@@ -36,7 +37,7 @@ def test_every_node_of_each_network_is_on_cuda(name, exported):
 
 
 def test_so_are_resizing_levelling_and_int8(exported, rooms):
-    quantised = calibration.calibrate("panolite", rooms, budget=comparing.Limits(1, 0), device="cpu").path
+    quantised = calibration.calibrate("panolite", rooms, budget=differences.Limits(1, 0), device="cpu").path
     assert_on_cuda(exported("panolite", frame_size=(1024, 512), level=True)[1], files.BUILTIN_ONNX, quantised)
 
 

@@ -7,10 +7,11 @@ import shapely
 import torch
 from helpers import L_ROOM, layout_of, refused, run
 
-from panoexport.runtime import sphere
-from panoexport.training import augment, rooms
+from panoexport.runtime.geometry import sphere
+from panoexport.training import rooms
+from panoexport.training.data import augment
+from panoexport.training.data.samples import Batch, Sample
 from panoexport.training.rooms.raycast import Caster
-from panoexport.training.samples import Batch, Sample
 
 CPU = torch.device("cpu")
 
@@ -19,7 +20,7 @@ def cast_plainly(solids, rays):
     """Every ray against every solid, in three dimensions."""
     nearest = np.full(len(rays), np.inf)
     for x, y, half_x, half_y, yaw, bottom, top, rounded in solids[:, :8].astype(float):
-        to_unit = np.diag([1 / half_x, 1 / half_y, 2 / (top - bottom)]) @ sphere.about(sphere.UP, -yaw)
+        to_unit = np.diag([1 / half_x, 1 / half_y, 2 / (top - bottom)]) @ sphere.rotation_about(sphere.UP, -yaw)
         origin, direction = -to_unit @ [x, y, (top + bottom) / 2], rays @ to_unit.T
         enter, leave = np.sort([(-1 - origin) / direction, (1 - origin) / direction], axis=0)
         if rounded:

@@ -11,13 +11,14 @@ from helpers import L_ROOM, SMALL, from_xz, layout_of, postprocess_cases, refuse
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from panoexport import models, training
-from panoexport.runtime import PanoexportError, sphere
+from panoexport.runtime import PanoexportError
+from panoexport.runtime.geometry import sphere
 from panoexport.training import loop, losses
+from panoexport.training.data.samples import Batch, Sample
+from panoexport.training.initial_weights import starting_model
 from panoexport.training.recipes import RECIPES
 from panoexport.training.rooms import draw_plan, render
-from panoexport.training.samples import Batch, Sample
 from panoexport.training.schedule import Schedule
-from panoexport.training.starting import starting_model
 
 CPU = torch.device("cpu")
 TINY = training.Settings("panolite", ("synthetic:4",), {"height": 128}, "scratch", steps=6, batch=2, validate_every=3)
@@ -53,7 +54,7 @@ def test_each_architecture_learns(name):
     trainer = loop.Trainer(training.Settings(name, (), SMALL[name], "scratch", rate=rate), Path("run"), CPU, 0)
     trainer.recipe = replace(trainer.recipe, augment=lambda batch, rng: batch)
     batch = Batch.of(render([draw_plan(2), draw_plan(3)], SMALL[name]["height"], CPU), CPU)
-    errors = (float(next(iter(trainer.learn(batch, 0.1).values()))) for _ in range(30))  # in the main label
+    errors = (float(next(iter(trainer.train_step(batch, 0.1).values()))) for _ in range(30))  # in the main label
     first = next(errors)
     assert any(error < 0.8 * first for error in errors)
     assert all(parameter.grad is not None for parameter in trainer.model.network.parameters())
@@ -91,7 +92,7 @@ def test_a_killed_run_resumes_to_the_very_same_result(monkeypatch):
     training.train(TINY, Path("whole"), "cpu")
     learn = loop.Trainer.learn
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop.Trainer, "learn", dying)
+        patch.setattr(loop.Trainer, "train_step", dying)
         training.train(TINY, Path("killed"), "cpu")
     assert models.checkpoints.read("killed/last.pt")["training"]["step"] == 3
     training.train(TINY, Path("killed"), "cpu", workers=1)
@@ -104,12 +105,12 @@ def test_a_run_saved_with_adamw_alone_resumes_with_it(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(RECIPES, "panolite", replace(RECIPES["panolite"], muon=False, rate=6e-4))
         unbroken = loop.Trainer(TINY, Path(), CPU, 0)
-    unbroken.learn(batch, 0.1)
+    unbroken.train_step(batch, 0.1)
     unbroken.save(Path("last.pt"))
     assert set(models.checkpoints.read("last.pt")["training"]) == {"optimiser", "scaler", "step", "best"}
     resumed = loop.Trainer(TINY, Path(), CPU, 0)
     for trainer in (unbroken, resumed):
-        trainer.learn(batch, 0.2)
+        trainer.train_step(batch, 0.2)
     torch.testing.assert_close(resumed.model.network.state_dict(), unbroken.model.network.state_dict(), rtol=0, atol=0)
 
 
@@ -121,7 +122,7 @@ def test_a_step_moves_every_weight_or_on_overflow_none(overflow):
     if overflow:
         network.refine.bias.register_hook(lambda gradient: gradient * torch.nan)
     before = {each: each.detach().clone() for each in network.parameters() if each.requires_grad}
-    trainer.learn(Batch.of(render([draw_plan(1)], 128, CPU), CPU), 0.1)
+    trainer.train_step(Batch.of(render([draw_plan(1)], 128, CPU), CPU), 0.1)
     assert {torch.equal(each, old) for each, old in before.items()} == {overflow}
 
 
@@ -200,7 +201,7 @@ def test_starts_from_imagenet_weights_under_torchvisions_names(monkeypatch):
         },
         "hub",
     )
-    monkeypatch.setattr(training.starting, "hf_hub_download", lambda *_: "hub")
+    monkeypatch.setattr(training.initial_weights, "hf_hub_download", lambda *_: "hub")
     torch.testing.assert_close(starting_model("panolite", {}, "imagenet", False).network.encoder.state_dict(), encoder)
 
 

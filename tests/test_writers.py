@@ -11,8 +11,9 @@ import trimesh
 from helpers import L_ROOM, from_xz, perfect_scene, postprocess_cases, save_picture
 from PIL import Image
 
-from panoexport.runtime import InputError, sphere
-from panoexport.training import labels
+from panoexport.runtime import InputError
+from panoexport.runtime.geometry import sphere
+from panoexport.training.data import labels
 
 #: Each pixel's colour spells its direction.
 COMPASS = (127.5 + 127 * sphere.rays(256)).astype(np.uint8)

@@ -6,7 +6,8 @@ python tools/ship_panolite.py runs/panolite/last.pt
 import sys
 
 from panoexport import export, models
-from panoexport.runtime import Engine, checks, files
+from panoexport.runtime import Engine, files
+from panoexport.runtime.evaluation import checks
 
 
 def main(checkpoint: str) -> None:

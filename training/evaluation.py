@@ -9,12 +9,13 @@ import cv2
 import numpy as np
 import torch
 
-from panoexport.runtime import Engine, Layout, Scene, checks, metrics, progress
-from panoexport.runtime import card as meanings
+from panoexport.runtime import Engine, Layout, Scene, progress
+from panoexport.runtime.card import DepthKind
+from panoexport.runtime.evaluation import checks, metrics
 
-from .entries import Entry
-from .feed import feed
-from .samples import Sample
+from .data.entries import Entry
+from .data.feed import feed
+from .data.samples import Sample
 
 #: The papers score at this size, so a smaller network's depth is enlarged to it.
 _LABEL_SIZE = 1024, 512
@@ -30,7 +31,7 @@ def predictions(
     step = engine.card.batch
     groups = [list(range(n, min(n + step, len(entries)))) for n in range(0, len(entries), step)]
     for samples in feed(entries, groups, replace(engine.card, input_size=size), device, skip_broken=skip_broken):
-        yield from zip(samples, engine([sample.image.permute(1, 2, 0).cpu().numpy() for sample in samples]))
+        yield from zip(samples, engine([sample.image.permute(1, 2, 0).cpu().numpy() for sample in samples], up="level"))
 
 
 def score(sample: Sample, scene: Scene, align: str, shape: str = "free") -> dict[str, float]:
@@ -39,7 +40,7 @@ def score(sample: Sample, scene: Scene, align: str, shape: str = "free") -> dict
     if sample.depth is not None and "depth" in scene.outputs:
         true = sample.depth[0].cpu().numpy()
         depth = cv2.resize(scene.outputs["depth"][0], true.shape[::-1], interpolation=cv2.INTER_LINEAR)
-        if align == "none" and scene.card.outputs["depth"] == meanings.CAMERA_HEIGHTS:
+        if align == "none" and scene.card.depth_kind == DepthKind.CAMERA_HEIGHTS:
             depth = depth * np.float32(sample.camera_height)
         if np.isfinite(depth).all():  # otherwise the label shows no floor to measure the camera's height from
             scores |= metrics.depth_metrics(depth, true, align)
@@ -69,7 +70,7 @@ def evaluate(
     scores = [score(sample, scene, align, shape) for sample, scene in pairs]
     report: dict[str, Any] = {"architecture": engine.card.architecture, "pictures": len(scores)}
     if "depth" in engine.card.outputs:
-        by_height = align == "none" and engine.card.outputs["depth"] == meanings.CAMERA_HEIGHTS
+        by_height = align == "none" and engine.card.depth_kind == DepthKind.CAMERA_HEIGHTS
         report["depth_pictures"] = sum("abs_rel" in row for row in scores)
         report["alignment"] = "none; scaled by the label's camera height" if by_height else align
     if engine.card.has_layout:

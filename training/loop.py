@@ -17,14 +17,14 @@ from panoexport import models
 from panoexport.runtime import PanoexportError, progress
 
 from . import validation
-from .feed import feed
+from .data.feed import feed
+from .data.samples import Batch
+from .data.sources import ENDLESS, entries_for
+from .initial_weights import IMAGENET, SCRATCH, starting_model
 from .optimiser import Optimiser
 from .recipes import RECIPES
 from .runs import BEST, LAST, Settings, claim
-from .samples import Batch
 from .schedule import Schedule
-from .sources import ENDLESS, entries_for
-from .starting import IMAGENET, SCRATCH, starting_model
 
 log = logging.getLogger("panoexport")
 
@@ -72,7 +72,7 @@ class Trainer:
             self.step, self.best = state["step"], state["best"]
         self.forward = nn.parallel.DistributedDataParallel(network) if distributed.is_initialized() else network
 
-    def learn(self, batch: Batch, done: float) -> dict[str, torch.Tensor]:
+    def train_step(self, batch: Batch, done: float) -> dict[str, torch.Tensor]:
         """Take one step, `done` of the way through the run, and return the loss's terms."""
         network = self.model.network.train()
         if self.frozen:
@@ -149,7 +149,7 @@ def train(settings: Settings, folder: Path, device_name: str = "auto", workers: 
         board = stack.enter_context(SummaryWriter(folder, purge_step=trainer.step + 1)) if rank == 0 else None
         saved = time.monotonic()
         for samples in progress.track(batches, "Training", schedule.steps, trainer.step, show=rank == 0):
-            terms = trainer.learn(Batch.of(samples, device), schedule.progress(trainer.step))
+            terms = trainer.train_step(Batch.of(samples, device), schedule.progress(trainer.step))
             if board is None:
                 continue
             last = trainer.step == schedule.steps

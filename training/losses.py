@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from panoexport.runtime import sphere
+from panoexport.runtime.geometry import sphere
 
-from .samples import Batch
+from .data.samples import Batch
 
 Terms = dict[str, Tensor]
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from numpy.random import Generator
 
-from . import augment, losses
-from .samples import Batch
+from . import losses
+from .data import augment
+from .data.samples import Batch
 
 #: EGformer trains for 50 epochs on Structured3D, then for 20 on everything.
 FIRST_STAGE = 50 / 70

@@ -6,10 +6,11 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from panoexport import models
-from panoexport.runtime import Engine, Picture, checks, progress, writers
+from panoexport.runtime import Engine, Picture, progress, writers
+from panoexport.runtime.evaluation import checks
 
 from . import evaluation
-from .entries import Entry
+from .data.entries import Entry
 
 _MOST, _PICTURES = 400, 3
 
@@ -25,8 +26,8 @@ def validate(
     ):
         scores.append(evaluation.score(sample, scene, checks.usual_alignment(card)))
         if n < _PICTURES:
-            subject = writers.Subject(scene, Picture(sample.image.permute(1, 2, 0).cpu().numpy()))
-            board.add_image(f"validation/{n}", writers.preview.draw(subject)[::2, ::2], step, dataformats="HWC")
+            prediction = writers.Prediction(scene, Picture(sample.image.permute(1, 2, 0).cpu().numpy()))
+            board.add_image(f"validation/{n}", writers.preview.draw(prediction)[::2, ::2], step, dataformats="HWC")
     means = evaluation.means(scores)
     for name, value in means.items():
         board.add_scalar(f"validation/{name}", value, step)

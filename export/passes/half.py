@@ -1,8 +1,8 @@
-"""Before: an FP32 graph whose narrowing Casts do nothing.
-After: they cast to FP16, and so does everything downstream of them until the next widening Cast.
+"""Before: an FP32 graph whose `to_half` Casts do nothing.
+After: they cast to FP16, and so does everything downstream of them until the next `to_float` Cast.
 
 Weights take the type of the activations that they meet. Sampling coordinates, score normalisation, the
-mask logit and the heads lie between a widening and a narrowing, so they stay in FP32.
+mask logit and the heads lie between a `to_float` and a `to_half`, so they stay in FP32.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from onnx_ir.passes import common
 
 from panoexport.runtime import InputError
 
-from .marks import NARROW
+from .marks import HALF_MARK
 
 FLOAT, HALF = ir.DataType.FLOAT, ir.DataType.FLOAT16
 
@@ -20,7 +20,7 @@ class ToHalf(ir.passes.InPlacePass):
     def call(self, model: ir.Model) -> ir.passes.PassResult:
         graph = model.graph
         for node in (node for body in (graph, *model.functions.values()) for node in body):
-            if (node.name or "").startswith(NARROW):
+            if (node.name or "").startswith(HALF_MARK):
                 node.attributes["to"] = ir.AttrInt64("to", HALF)
 
         half: set[ir.Value] = set()

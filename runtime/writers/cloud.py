@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .subject import Subject
+from .prediction import Prediction
 
 
-def ply(subject: Subject) -> bytes:
-    scene = subject.scene
+def ply(prediction: Prediction) -> bytes:
+    scene = prediction.scene
     points = scene.points()
     vertices = np.empty(len(points), [("xyz", "<f4", 3), ("rgb", "u1", 3)])
-    colours, known = subject.colours(len(scene.surface)).reshape(-1, 3), np.isfinite(scene.surface).ravel()
+    colours, known = prediction.colours(len(scene.surface)).reshape(-1, 3), np.isfinite(scene.surface).ravel()
     vertices["xyz"], vertices["rgb"] = points, colours if known.all() else colours[known]
     header = [
         "ply",

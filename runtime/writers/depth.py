@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .subject import Subject
+from .prediction import Prediction
 
 
-def npy(subject: Subject) -> bytes:
+def npy(prediction: Prediction) -> bytes:
     buffer = io.BytesIO()
-    np.save(buffer, subject.require_depth())
+    np.save(buffer, prediction.require_depth())
     return buffer.getvalue()
 
 
@@ -21,10 +21,10 @@ def png16(values: NDArray) -> bytes:
     return cv2.imencode(".png", np.where((rounded > 0) & (rounded < 2**16), rounded, 0).astype(np.uint16))[1].tobytes()
 
 
-def millimetres(subject: Subject) -> bytes:
-    return png16(subject.require_depth() * 1000)
+def millimetres(prediction: Prediction) -> bytes:
+    return png16(prediction.require_depth() * 1000)
 
 
-def relative(subject: Subject) -> bytes:
-    depth = subject.require_depth()
+def relative(prediction: Prediction) -> bytes:
+    depth = prediction.require_depth()
     return png16(depth * (65535 / np.nanmax(depth, initial=1e-12)))

@@ -13,9 +13,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from .. import sphere
-from ..layout import Layout
-from .subject import Subject, jpeg_bytes
+from ..geometry import sphere
+from ..geometry.layout import Layout
+from .prediction import Prediction, jpeg_bytes
 
 _FLOAT, _VERTICES, _CLAMP = 5126, 34962, 33071
 
@@ -53,9 +53,9 @@ def _surfaces(layout: Layout, rows: int) -> Iterator[_Surface]:
         yield _Surface(name, np.insert(points, 2, z, axis=1), (points - low) / size, _grid(x, y[:, None], z))
 
 
-def room(subject: Subject) -> bytes:
-    rows = 1024 if subject.picture and len(subject.picture.pixels) > 512 else 512
-    layout, panorama, binary = subject.require_layout(), subject.colours(rows), bytearray()
+def room(prediction: Prediction) -> bytes:
+    rows = 1024 if prediction.picture and len(prediction.picture.pixels) > 512 else 512
+    layout, panorama, binary = prediction.require_layout(), prediction.colours(rows), bytearray()
     parts: dict[str, list[Any]] = {}
 
     def add(kind: str, **fields: Any) -> int:

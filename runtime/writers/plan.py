@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .subject import Subject
+from .prediction import Prediction
 
 _MARGIN = 70
 
 
-def svg(subject: Subject) -> bytes:
-    layout = subject.require_layout()
+def svg(prediction: Prediction) -> bytes:
+    layout = prediction.require_layout()
     page = -100 * layout.corners[:, ::-1]  # right is -y and down is -x
     low = page.min(axis=0) - _MARGIN
     width, height = np.ptp(page, axis=0) + 2 * _MARGIN

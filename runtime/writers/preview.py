@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import sphere
-from ..layout import Layout
-from .subject import Subject, jpeg_bytes
+from ..geometry import sphere
+from ..geometry.layout import Layout
+from .prediction import Prediction, jpeg_bytes
 
 HEIGHT = 512
 _EDGE = 0, 255, 120
@@ -49,14 +49,14 @@ def _coloured(depth: NDArray, unit: str) -> NDArray:
     return canvas
 
 
-def draw(subject: Subject) -> NDArray:
+def draw(prediction: Prediction) -> NDArray:
     """[512, 1024, 3] RGB, or twice as tall with depth."""
-    scene, layout, canvas = subject.scene, subject.layout, subject.colours(HEIGHT).copy()
+    scene, layout, canvas = prediction.scene, prediction.layout, prediction.colours(HEIGHT).copy()
     if layout is not None:
         _draw_room(canvas, layout)
         _label(canvas, f"room ({scene.unit}): floor area {layout.area:.1f}, height {layout.height:.2f}")
     return canvas if scene.depth is None else np.concatenate([canvas, _coloured(scene.depth, scene.unit)])
 
 
-def jpeg(subject: Subject) -> bytes:
-    return jpeg_bytes(draw(subject))
+def jpeg(prediction: Prediction) -> bytes:
+    return jpeg_bytes(draw(prediction))

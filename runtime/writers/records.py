@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .subject import Subject
+from .prediction import Prediction
 
 
-def record(subject: Subject) -> dict[str, Any]:
-    scene, layout = subject.scene, subject.layout
+def record(prediction: Prediction) -> dict[str, Any]:
+    scene, layout = prediction.scene, prediction.layout
     room = layout and {
-        "shape": subject.shape,
+        "shape": prediction.shape,
         "corners": layout.corners.round(5).tolist(),
         "height": round(layout.height, 5),
         "area": round(layout.area, 5),
@@ -27,15 +27,15 @@ def record(subject: Subject) -> dict[str, Any]:
     }
 
 
-def summary(subject: Subject) -> bytes:
-    return json.dumps(record(subject), indent=2).encode()
+def summary(prediction: Prediction) -> bytes:
+    return json.dumps(record(prediction), indent=2).encode()
 
 
-def panoannotator(subject: Subject) -> bytes:
+def panoannotator(prediction: Prediction) -> bytes:
     """Its points are (right, down, backward), and run clockwise so that the walls' normals face outwards."""
-    layout = subject.require_layout()
-    ahead, left = layout.corners[::-1].T
-    points = np.stack([-left, np.full_like(left, layout.camera_height), -ahead], axis=1)
+    layout = prediction.require_layout()
+    forward, left = layout.corners[::-1].T
+    points = np.stack([-left, np.full_like(left, layout.camera_height), -forward], axis=1)
     normals = np.cross(points - np.roll(points, -1, axis=0), (0, 1, 0))
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
     count = len(points)

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from panoexport.runtime import sphere
+from panoexport.runtime.geometry import sphere
 
-from ..samples import Sample
-from ..warping import ray_table, warp
+from ..data.samples import Sample
+from ..data.warping import ray_table, warp
 from .lighting import Lighting
 from .plans import Plan
 from .raycast import Caster
@@ -42,7 +42,7 @@ def render(plans: Sequence[Plan], height: int, device: torch.device, tilt_deg: f
     picture = (1.08 * radiance / (radiance.square() + 1).sqrt_()).clamp_(0, 1).sqrt_()
 
     if tilt_deg:
-        leans = [sphere.about((*plan.tilt, 0), np.radians(tilt_deg) / np.sqrt(2)) for plan in plans]
+        leans = [sphere.rotation_about((*plan.tilt, 0), np.radians(tilt_deg) / np.sqrt(2)) for plan in plans]
         picture, depth = warp(picture, depth, solids.new_tensor(np.stack(leans)), height)
     else:
         depth = Caster(solids, height).depth()[:, None]

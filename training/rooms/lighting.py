@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from panoexport.runtime import sphere
+from panoexport.runtime.geometry import sphere
 
 from .outlines import point_inside
 from .solids import Contents, Lamp, Window
@@ -59,7 +59,7 @@ def _lamps(rng: Random, contents: Contents, room: shapely.Geometry, top: float, 
 def _sunbeam(rng: Random, window: Window, camera: NDArray, turn: NDArray) -> NDArray:
     centre, width, (sill, head) = window
     axes = np.array([[width / 2, 0, 0], [0, 0, (head - sill) / 2], [rng.uniform(-1, 1), 1, -rng.uniform(0.4, 1.5)]])
-    to_beam = np.linalg.inv(turn @ sphere.about(sphere.UP, centre.yaw) @ axes.T)
+    to_beam = np.linalg.inv(turn @ sphere.rotation_about(sphere.UP, centre.yaw) @ axes.T)
     return np.c_[to_beam, to_beam @ turn @ (camera - [centre.x, centre.y, (sill + head) / 2])]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from panoexport.runtime import sphere
+from panoexport.runtime.geometry import sphere
 
 from .ceilings import dress_ceiling
 from .furniture import PIECES
@@ -111,7 +111,7 @@ def _mount(at: Spot, look: Palette, height: float) -> None:
 def _to_camera(solids: list[tuple[float, ...]], camera: NDArray, yaw: float) -> NDArray:
     table = np.array(solids)
     x, y, half_x, half_y, own_yaw, bottom, top = table.T[:7]  # views into the table
-    table[:, :2] = (table[:, :2] - camera[:2]) @ sphere.about(sphere.UP, yaw)[:2, :2].T
+    table[:, :2] = (table[:, :2] - camera[:2]) @ sphere.rotation_about(sphere.UP, yaw)[:2, :2].T
     own_yaw += yaw
     bottom -= camera[2]
     top -= camera[2]
@@ -162,7 +162,7 @@ def draw_plan(seed: int) -> Plan:
     _mount(world.at(camera[0], camera[1], rng.uniform(0, 2)), look, camera_height)
 
     yaw = rng.uniform(0, 2 * math.pi)
-    turn = sphere.about(sphere.UP, yaw)
+    turn = sphere.rotation_about(sphere.UP, yaw)
     return Plan(
         seed,
         _to_camera(world.contents.solids, camera, yaw),

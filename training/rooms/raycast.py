@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from panoexport.runtime import sphere
+from panoexport.runtime.geometry import sphere
 
 _FAR = 1e4
 

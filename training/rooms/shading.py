@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from panoexport.models import layers
-from panoexport.runtime import sphere
+from panoexport.models.layers import common
+from panoexport.runtime.geometry import sphere
 
-from ..warping import soften
+from ..data.warping import soften
 from . import textures
 from .raycast import Hits
 from .solids import FIELDS
@@ -99,8 +99,8 @@ class Shader:
         """Show the room in mirrors, glass and polish, as if all that they reflect were 2.5 m from them."""
         points, normal = self.points[:, :, ::2, ::2], self.hits.normal[:, :, ::2, ::2]
         reflected = (points - 2 * _dot(points, normal) * normal) * _dot(points, points).rsqrt()
-        image = layers.look_up(F.avg_pool2d(radiance, 2), points + 2.5 * reflected)
-        radiance.lerp_(layers.stretch_columns(image, 2, rows=2), self._each(self.table["shine"])[:, None])
+        image = common.look_up(F.avg_pool2d(radiance, 2), points + 2.5 * reflected)
+        radiance.lerp_(common.stretch_columns(image, 2, rows=2), self._each(self.table["shine"])[:, None])
 
     def _polish_floor(self, radiance: Tensor) -> None:
         """Mirror in the floor whatever stands at the horizon of each column."""

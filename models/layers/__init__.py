@@ -1,0 +1,1 @@
+"""The spherical operators, and the blocks that several networks share."""

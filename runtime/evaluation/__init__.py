@@ -1,0 +1,1 @@
+"""Accuracy metrics, comparisons between two forms of a model, and timing."""

@@ -1,0 +1,65 @@
+"""Timing an `Engine` call, whole and in parts."""
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from ..engine import Engine
+from ..preprocess import Request, prepare
+from ..scene import Scene
+
+#: Without a fixed count, each measurement takes this many runs or more, and stops at either limit.
+_FEWEST, _MOST, _SECONDS = 5, 1000, 3
+
+
+def times_ms(work: Callable[[], object], runs: int | None = None) -> NDArray:
+    """The wall-clock time of each run, after a warm-up of 0.2 s and at least one run."""
+    warm = time.perf_counter() + 0.2
+    work()
+    while time.perf_counter() < warm:
+        work()
+    stamps = [time.perf_counter()]
+    while len(stamps) <= (runs or _MOST):
+        work()
+        stamps.append(time.perf_counter())
+        if runs is None and len(stamps) > _FEWEST and stamps[-1] - stamps[0] > _SECONDS:
+            break
+    return 1000 * np.diff(stamps)
+
+
+def peak_host_bytes() -> int:
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def measure(engine: Engine, frame: NDArray, runs: int | None = None) -> dict[str, Any]:
+    """Time calls on a full batch of a host frame, and then each stage of one.
+
+    `postprocess` is reading `depth` and `layout` from the scenes, which a call does not do by itself.
+    """
+    card, backend, frames = engine.card, engine.backend, [frame] * engine.card.batch
+
+    def median(work: Callable[[], object]) -> float:
+        return float(np.median(times_ms(work, runs)))
+
+    calls = times_ms(lambda: engine(frames), runs)
+    ready, outputs = prepare(frame, card, Request()), engine(frame).outputs
+    whole = median(lambda: backend.submit([ready.frame] * card.batch, [ready.rotation] * card.batch)())
+    network = whole if engine.device == "cpu" else median(backend.replay)
+    return {
+        **{f"p{n}_ms": float(np.percentile(calls, n)) for n in (50, 90, 99)},
+        "frames_per_s": float(1000 * card.batch / calls.mean()),
+        "runs": len(calls),
+        "preprocess_ms": median(lambda: [prepare(each, card, Request()) for each in frames]),
+        "transfer_ms": max(0.0, whole - network),
+        "network_ms": network,
+        "postprocess_ms": median(lambda: [((scene := Scene(card, outputs)).depth, scene.layout) for _ in frames]),
+    }

@@ -1,0 +1,1 @@
+"""What cameras and files give us: pictures, their tags, video, and the resize to a network's size."""

@@ -1,0 +1,1 @@
+"""Datasets, label files, batches and augmentation."""

@@ -1,1 +1,0 @@
-from export import *  # noqa: F403

@@ -1,1 +1,0 @@
-from runtime import *  # noqa: F403

@@ -1,1 +1,0 @@
-from training import *  # noqa: F403

@@ -14,6 +14,7 @@ from .geometry.corners import fit_corners
 from .geometry.floor import fit_floor
 from .geometry.layout import Layout, read_horizon
 from .geometry.scan import LaserScan, nearest_in_band
+from .inputs.pictures import Picture
 from .inputs.tags import Window
 
 METRES, CAMERA_HEIGHTS, RELATIVE = "metres", "camera heights", "relative"
@@ -27,6 +28,8 @@ class Scene:
         camera_height: in metres, as the caller gave it.
         outputs: the network's own outputs for the levelled picture, without a batch axis.
         index: the frame's position in the list or stream that it came from.
+        time: the frame's own timestamp in seconds, if it had one.
+        reason: why the picture cannot be measured; None if it can.
     """
 
     def __init__(
@@ -37,9 +40,17 @@ class Scene:
         up: NDArray = sphere.UP,
         window: Window | None = None,
         index: int = 0,
+        time: float | None = None,
+        reason: str | None = None,
     ) -> None:
         self.card, self.outputs, self.camera_height, self.index = card, outputs, camera_height, index
         self.up, self._window, self._tilted = up.copy(), window, up[2] < 1
+        self.time, self.reason = time, reason
+
+    @property
+    def usable(self) -> bool:
+        """False when the picture cannot be measured. Then depth and ranges are NaN, and there is no layout."""
+        return self.reason is None
 
     @cached_property
     def _rotation(self) -> NDArray:
@@ -48,6 +59,8 @@ class Scene:
     @cached_property
     def _seen(self) -> NDArray | None:
         """[H, W] bool in the level frame, for a cropped picture."""
+        if not self.usable:
+            return np.zeros(self.card.input_size[::-1], bool)
         if self._window is None:
             return None
         seen = self._window.mask(self.card.input_size)
@@ -94,6 +107,18 @@ class Scene:
             if self._window is not None:
                 depth[~self._window.mask(self.card.input_size)] = np.nan
         return depth
+
+    @cached_property
+    def depth_error(self) -> NDArray | None:
+        """[H, W] float32 expected absolute error of `depth`, in its unit. None for a network without it."""
+        if "depth_error" not in self.outputs or self.depth is None:
+            return None
+        relative = self.outputs["depth_error"][0]
+        return self.depth * (sphere.rotate(relative, self._rotation.T) if self._tilted else relative)
+
+    def point_colours(self, picture: Picture) -> NDArray:
+        """[N, 3] uint8 RGB: the colour of each of `points`, from the picture that the scene came from."""
+        return picture.at(self.card.input_size)[np.isfinite(self.surface)]
 
     @cached_property
     def layout(self) -> Layout | None:

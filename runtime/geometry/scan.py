@@ -43,7 +43,8 @@ class LaserScan:
         ranges = np.fmin(np.fmin.reduceat(anticlockwise, edges[:-1] // beams), last).astype(np.float32)
         ranges[ranges > range_max], ranges[ranges < range_min] = np.inf, -np.inf
         step = 2 * np.pi / beams
-        return cls(step / 2 - np.pi, np.pi - step / 2, step, range_min, range_max, ranges, np.empty(0, np.float32))
+        first, no_intensities = step / 2 - np.pi, np.empty(0, np.float32)
+        return cls(first, -first, step, float(range_min), float(range_max), ranges, no_intensities)
 
 
 def nearest_in_band(depth: NDArray, low: float, high: float, own_radius: float) -> NDArray:

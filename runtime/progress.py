@@ -1,6 +1,7 @@
-"""Progress on stderr: a bar in a terminal, and nothing in a pipe."""
+"""What reaches the terminal: names made safe to print, and progress bars, which a pipe never gets."""
 
 import logging
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,21 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("panoexport")
 T = TypeVar("T")
+
+#: Control characters, line separators, the marks that reverse text, and the bytes of a name that is not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    r"""One line that a terminal shows and never obeys: an escape becomes `\x1b`, and a newline `\n`."""
+
+    def escape(match: re.Match[str]) -> str:
+        code = ord(match[0])
+        if 0xDC80 <= code <= 0xDCFF:  # how Python holds a byte of a file's name that it could not decode
+            return f"\\x{code - 0xDC00:02x}"
+        return match[0].encode("unicode_escape").decode()
+
+    return _UNPRINTABLE.sub(escape, str(text))
 
 
 def bars(show: bool = True) -> "Progress":
@@ -33,7 +49,7 @@ def bars(show: bool = True) -> "Progress":
 
 def track(items: Iterable[T], label: str, total: int | None = None, done: int = 0, show: bool = True) -> Iterator[T]:
     with bars(show) as display:
-        yield from display.track(items, total, completed=done, description=label)
+        yield from display.track(items, total, completed=done, description=printable(label))
 
 
 @contextmanager

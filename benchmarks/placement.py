@@ -15,6 +15,7 @@ from pathlib import Path
 
 import onnxruntime as ort
 
+from panoexport.runtime.backends.ort import cuda_provider
 from panoexport.runtime.errors import first_line
 
 PROVIDER = Path(ort.__file__).parent / "capi/libonnxruntime_providers_cuda.so"
@@ -57,7 +58,7 @@ def refusal(model: str) -> str | None:
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     options.add_session_config_entry("session.disable_quant_qdq", "1")
     try:
-        provider = "CUDAExecutionProvider", {"enable_cuda_graph": "1"}
+        provider = cuda_provider(0, enable_cuda_graph="1")
         ort.InferenceSession(model, options, providers=[provider], enable_fallback=False)
     except Exception as error:
         return first_line(error)

@@ -92,7 +92,7 @@ class TorchBackend(backends.Backend):
             self.device, self.device_name = str(device), torch.cuda.get_device_name(device)
 
     def submit(self, frames: Sequence[backends.Frame], rotations: Sequence[NDArray]) -> Callable[[], backends.Outputs]:
-        frames = [frame.to_host() if isinstance(frame, backends.cuda.DeviceArray) else frame for frame in frames]
+        frames = [frame.to_host() if isinstance(frame, backends.DeviceArray) else frame for frame in frames]
         inputs = backends.host_inputs(self.card, frames, rotations)
         self._inputs = on_device = {name: torch.from_numpy(value).to(self._device) for name, value in inputs.items()}
 

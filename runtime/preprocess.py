@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .backends import Frame
-from .backends.cuda import DeviceArray
+from .backends.arrays import DeviceArray
 from .card import Card
 from .errors import InputError
 from .geometry import sphere

@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import os
 import runpy
 from pathlib import Path
@@ -126,3 +127,13 @@ def degrees_between(a, b):
 def lean(rng, degrees):
     heading = rng.uniform(0, 2 * np.pi)
     return sphere.rotation_about((np.cos(heading), np.sin(heading), 0), np.radians(degrees))
+
+
+def exit_code_of_fork(work):
+    """Run `work` in a forked child; None if it hangs."""
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    child.start()
+    child.join(60)
+    code = child.exitcode
+    child.kill()
+    return code

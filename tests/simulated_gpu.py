@@ -17,10 +17,31 @@ from cuda.bindings import driver as real
 
 from panoexport.runtime.backends import cuda, ort
 
+DEFAULT_STREAM = 1
+
+
+class OnDevice:
+    """An array that claims to be on the GPU, through version 2 of the CUDA array interface, and has no `copy`."""
+
+    def __init__(self, array):
+        self.array, self.__cuda_array_interface__ = array, {**array.__array_interface__, "version": 2}
+
+
+class MemoryView:
+    """cuda.core's `StridedMemoryView`, which would ask the real driver where an address is."""
+
+    @staticmethod
+    def from_any_interface(exporter, stream):
+        interface = exporter.__cuda_array_interface__
+        if interface["version"] < 3:
+            raise BufferError("only CUDA Array Interface v3 or above is supported")
+        shape, strides, dtype = interface["shape"], interface["strides"], np.dtype(interface["typestr"])
+        return SimpleNamespace(shape=shape, dtype=dtype, device_id=0, strides=strides, ptr=interface["data"][0])
+
 
 class Driver:
     def __init__(self):
-        self.live, self.launches, self.uploads = {}, 0, 0
+        self.live, self.launches, self.uploads, self.downloaded = {}, 0, 0, 0
         self._marks, self._capturing, self._checked = {}, {}, set()
         self._numbers, self._lock, self._thread = itertools.count(16), threading.RLock(), threading.local()
 
@@ -67,6 +88,8 @@ class Driver:
         return real.CUdeviceptr(self._MemAllocHost(size))
 
     def _MemcpyDtoDAsync(self, target, source, size, stream):
+        if stream == DEFAULT_STREAM:
+            return ctypes.memmove(target, source, size)
         self.queue(stream, lambda: ctypes.memmove(target, source, size))
 
     _MemcpyDtoHAsync = _MemcpyDtoDAsync
@@ -76,13 +99,19 @@ class Driver:
         self._MemcpyDtoDAsync(*arguments)
 
     def _MemcpyDtoH(self, target, source, size):
+        self.downloaded += size
         ctypes.memmove(target, source, size)
+
+    def _Memcpy2DUnaligned(self, copy):
+        for row in range(copy.Height):
+            target, source = int(copy.dstHost) + row * copy.dstPitch, int(copy.srcDevice) + row * copy.srcPitch
+            self._MemcpyDtoH(target, source, copy.WidthInBytes)
 
     def _MemsetD8Async(self, target, value, size, stream):
         self.queue(stream, lambda: ctypes.memset(target, value, size))
 
     def _StreamSynchronize(self, stream):
-        while self.live[stream]:
+        while stream != DEFAULT_STREAM and self.live[stream]:
             self.live[stream].popleft()()
 
     def _EventRecord(self, event, stream):

@@ -3,14 +3,15 @@
 import gc
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import simulated_gpu
+from helpers import exit_code_of_fork
+from simulated_gpu import OnDevice
 
 from panoexport import export
-from panoexport.runtime import Engine, PanoexportError, backends, files
+from panoexport.runtime import Engine, PanoexportError, Picture, backends, files
 from panoexport.runtime.backends import cuda
 from panoexport.runtime.evaluation import timing
 
@@ -27,6 +28,7 @@ def simulate(monkeypatch, tmp_path):
         monkeypatch.setattr(cuda, "driver", lambda: driver)
         monkeypatch.setattr(cuda, "gpu", cache(cuda.Gpu))
         monkeypatch.setattr(backends.trt, "load", lambda name: library)
+        monkeypatch.setattr("cuda.core.utils.StridedMemoryView", simulated_gpu.MemoryView)
         return path, driver, library
 
     return start
@@ -35,23 +37,6 @@ def simulate(monkeypatch, tmp_path):
 @pytest.fixture
 def frames(room):
     return [np.roll(room, 90 * n, axis=1) for n in range(8)]
-
-
-class OnDevice:
-    """An array that claims to be on the GPU, whose memory is the host's here."""
-
-    def __init__(self, array):
-        self.array = array
-
-    def __dlpack_device__(self):
-        return 2, 0
-
-
-def view(self, stream):
-    array = self.owner.array
-    return SimpleNamespace(
-        shape=array.shape, dtype=array.dtype, device_id=0, strides=array.strides, ptr=array.ctypes.data
-    )
 
 
 def test_threads_and_streams_get_their_own_results_from_fixed_buffers(simulate, lite, frames):
@@ -93,9 +78,8 @@ def test_a_part_filled_batch_with_rotations(simulate, exported, frames):
         np.testing.assert_allclose(engine.raw(frames[:3], up=(0.2, 0, 1))["depth"], expected["depth"], rtol=1e-5)
 
 
-def test_gpu_arrays_skip_the_host_when_they_can(simulate, lite, room, monkeypatch):
+def test_gpu_arrays_skip_the_host_when_they_can(simulate, lite, room):
     path, driver, _ = simulate()
-    monkeypatch.setattr(cuda.DeviceArray, "_view", view)
     native = np.ascontiguousarray(room[:: 512 // lite.card.input_size[1], :: 512 // lite.card.input_size[1]])
     with Engine(path) as engine:
         np.testing.assert_array_equal(engine(OnDevice(native)).depth, lite(native).depth)
@@ -110,3 +94,33 @@ def test_an_engine_for_another_gpu_names_both(simulate):
     with pytest.raises(PanoexportError, match=r"built for any RTX GPU.*Simulated GPU \(sm_88\).*panoexport trt"):
         Engine(path)
     assert not driver.live
+
+
+def test_a_snapshot_outlives_its_source_and_is_freed(simulate, room):
+    _, driver, _ = simulate()
+    buffer = room.copy()
+    snapshot = backends.DeviceArray(OnDevice(buffer[:, ::-1])).snapshot()
+    buffer[:] = 0
+    np.testing.assert_array_equal(backends.DeviceArray(snapshot).to_host(), room[:, ::-1])
+    del snapshot
+    assert not driver.live
+
+
+def test_a_thumbnail_downloads_only_some_rows(simulate, room):
+    _, driver, _ = simulate()
+    frame = Picture(room).at((3840, 1920))
+    thumbnail = backends.DeviceArray(OnDevice(frame)).thumbnail((256, 128))
+    assert driver.downloaded == frame.nbytes / 15
+    assert np.abs(thumbnail - Picture(room).at((256, 128)).astype(int)).mean() < 2
+
+
+def test_a_forked_child_is_told_that_it_has_no_gpu(simulate, room):
+    with Engine(simulate()[0]) as engine:
+
+        def child():
+            with pytest.raises(PanoexportError, match="fork"):
+                engine(room)
+            engine.close()
+
+        assert exit_code_of_fork(child) == 0
+        assert engine(room).layout.area > 0

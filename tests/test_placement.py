@@ -26,6 +26,7 @@ def place(*paths):
 def assert_on_cuda(*paths):
     result = place(*paths)
     assert result.stdout.count("every node is on CUDA") == len(paths), result.stdout + result.stderr
+    assert "plugin EP" not in result.stderr
 
 
 @pytest.mark.parametrize("name", models.ARCHITECTURES)

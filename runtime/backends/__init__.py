@@ -8,9 +8,21 @@ from .. import files
 from ..card import Card
 from ..errors import InputError, PanoexportError
 from . import cuda, trt
+from .arrays import DeviceArray
 from .base import Backend, Frame, Outputs, host_inputs
 
-__all__ = ["Backend", "Frame", "Outputs", "cuda", "gpu_index", "host_inputs", "open_backend", "open_onnx", "trt"]
+__all__ = [
+    "Backend",
+    "DeviceArray",
+    "Frame",
+    "Outputs",
+    "cuda",
+    "gpu_index",
+    "host_inputs",
+    "open_backend",
+    "open_onnx",
+    "trt",
+]
 
 log = logging.getLogger("panoexport")
 
@@ -22,7 +34,8 @@ def gpu_index(device: str) -> int:
     return int(match[1] or 0)
 
 
-def open_backend(path: Path, device: str) -> Backend:
+def open_backend(path: Path, device: str, threads: int | None = None) -> Backend:
+    """`threads` limits a network that runs on the CPU; by default it uses every core."""
     index = gpu_index(device)
     if files.is_checkpoint(path):
         raise InputError(f"{path} is a PyTorch checkpoint: export it first with `panoexport onnx {path}`")
@@ -31,10 +44,10 @@ def open_backend(path: Path, device: str) -> Backend:
         if device == "cpu":
             raise InputError(f"{path} is a TensorRT engine, which needs a GPU: use the ONNX file on the CPU")
         return trt.TensorRt(path, card, index)
-    return open_onnx(path, card, device)
+    return open_onnx(path, card, device, threads)
 
 
-def open_onnx(path: Path | bytes, card: Card, device: str) -> Backend:
+def open_onnx(path: Path | bytes, card: Card, device: str, threads: int | None = None) -> Backend:
     from .ort import OrtCpu, OrtCuda
 
     index = gpu_index(device)
@@ -45,4 +58,4 @@ def open_onnx(path: Path | bytes, card: Card, device: str) -> Backend:
             return OrtCuda(path, card, index)
         except PanoexportError as error:
             log.warning("running on the CPU, though this machine has a GPU: %s", error)
-    return OrtCpu(path, card)
+    return OrtCpu(path, card, threads)

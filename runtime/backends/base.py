@@ -1,7 +1,9 @@
 """What every back end offers."""
 
+import ctypes
 import os
 import platform
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
@@ -9,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..card import Card
-from .cuda import DeviceArray
+from .arrays import DeviceArray
 
 Frame = NDArray | DeviceArray
 Outputs = dict[str, NDArray]
@@ -42,6 +44,27 @@ class Backend(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Give back whatever the garbage collector would not."""
+
+    def abandon(self) -> None:  # noqa: B027
+        """In a forked child, let go of the parent's threads and GPU state without touching them."""
+
+
+#: The back ends that a forked child must abandon.
+FORK_UNSAFE: "weakref.WeakSet[Backend]" = weakref.WeakSet()
+
+
+def leak(value: object) -> None:
+    """Keep `value` past the end of the process, since its destructor would wait for threads that a fork lost."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+
+
+def _abandon_all() -> None:
+    for backend in list(FORK_UNSAFE):
+        backend.abandon()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_all)
 
 
 def host_inputs(card: Card, frames: Sequence[Frame], rotations: Sequence[NDArray]) -> dict[str, NDArray]:

@@ -10,10 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import PanoexportError, first_line
-
-#: DLPack's code for CUDA device memory and for managed memory.
-_DLPACK_CUDA = 2, 13
+from ..errors import PanoexportError
 
 
 @cache
@@ -94,45 +91,3 @@ def gpu(index: int) -> Gpu:
 def host_view(address: int, shape: tuple[int, ...], dtype: Any) -> NDArray:
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     return np.frombuffer((ctypes.c_byte * size).from_address(address), dtype).reshape(shape)
-
-
-class DeviceArray:
-    """A caller's array in GPU memory: a torch tensor, or anything with DLPack or the CUDA array interface."""
-
-    def __init__(self, owner: Any) -> None:
-        self.owner = owner
-        view = self._view(-1)  # -1 asks for no synchronisation
-        self.shape, self.dtype, self.index = tuple(view.shape), view.dtype, view.device_id
-        packed = tuple(int(np.prod(self.shape[axis + 1 :])) for axis in range(len(self.shape)))
-        self.strides = tuple(view.strides or packed)
-        self.contiguous = self.strides == packed
-
-    @staticmethod
-    def holds(source: Any) -> bool:
-        if isinstance(source, np.ndarray):
-            return False
-        if hasattr(source, "__dlpack_device__"):
-            return source.__dlpack_device__()[0] in _DLPACK_CUDA
-        return hasattr(source, "__cuda_array_interface__")
-
-    def _view(self, stream: int) -> Any:
-        from cuda.core.utils import StridedMemoryView
-
-        try:
-            return StridedMemoryView.from_any_interface(self.owner, stream)
-        except (BufferError, RuntimeError) as error:
-            raise PanoexportError(f"the GPU array cannot be read: {first_line(error)}") from error
-
-    def address(self, stream: int) -> int:
-        """Where it starts. Work queued on `stream` from now on waits for whatever is writing the array."""
-        return self._view(stream).ptr
-
-    def to_host(self) -> NDArray:
-        """A copy of a uint8 array, whatever its strides."""
-        spans = [(size - 1) * stride for size, stride in zip(self.shape, self.strides)]
-        before = -sum(span for span in spans if span < 0)
-        data = np.empty(sum(map(abs, spans)) + 1, np.uint8)
-        with gpu(self.index).current():
-            start = self.address(1) - before  # 1 is the default stream, which this copy uses
-            call("cuMemcpyDtoH", data.ctypes.data, start, data.nbytes)
-        return np.ndarray(self.shape, np.uint8, data, before, self.strides)

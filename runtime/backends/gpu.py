@@ -20,8 +20,9 @@ from numpy.typing import NDArray
 from ..card import Card
 from ..errors import PanoexportError
 from . import cuda
-from .base import Backend, Frame, Outputs
-from .cuda import DeviceArray, call
+from .arrays import DeviceArray
+from .base import FORK_UNSAFE, Backend, Frame, Outputs, leak
+from .cuda import call
 
 _LANES, _PATIENCE_S = 2, 10
 _NON_BLOCKING, _NO_TIMING = 1, 2  # CU_STREAM_NON_BLOCKING, CU_EVENT_DISABLE_TIMING
@@ -52,6 +53,8 @@ class GpuBackend(Backend):
         self._finalise.atexit = False  # the driver may be gone by then, and frees everything itself
         self._lanes: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
         self.compute_lock, self._closing = threading.Lock(), threading.Lock()
+        self._forked = False
+        FORK_UNSAFE.add(self)
         with self.gpu.current():
             self.stream = self._stream()
 
@@ -115,6 +118,8 @@ class GpuBackend(Backend):
             call("cuEventRecord", lane.computed, self.stream)
 
     def submit(self, frames: Sequence[Frame], rotations: Sequence[NDArray]) -> Callable[[], Outputs]:
+        if self._forked:
+            raise PanoexportError("CUDA does not survive a fork: use `spawn`, and open the Engine in the child")
         lane, count = self._lanes.get(), len(frames)
 
         def result() -> Outputs:
@@ -145,7 +150,14 @@ class GpuBackend(Backend):
             self.enqueue()
             call("cuStreamSynchronize", self.stream)
 
+    def abandon(self) -> None:
+        self._forked = True
+        self._finalise.detach()
+        leak(self)
+
     def close(self) -> None:
+        if self._forked:
+            return
         with self._closing:
             lanes: list[_Lane] = []
             with suppress(queue.Empty):  # wait for calls in flight, but not for one that Ctrl-C cut short

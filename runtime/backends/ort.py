@@ -5,9 +5,11 @@ import io
 import json
 import logging
 import tempfile
+import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +20,24 @@ from numpy.typing import NDArray
 
 from ..card import Card
 from ..errors import InputError, PanoexportError, first_line
-from .base import Backend, Frame, Outputs, host_inputs
+from .base import FORK_UNSAFE, Backend, Frame, Outputs, host_inputs, leak
 from .gpu import GpuBackend
 
 log = logging.getLogger("panoexport")
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 LIBRARY = f"ONNX Runtime {ort.__version__}"
+_WORKER = "panoexport-ort"
 
 
-def session(model: Path | bytes, provider: Any = CPU, profile_to: Path | None = None) -> ort.InferenceSession:
+def session(
+    model: Path | bytes, provider: Any = CPU, profile_to: Path | None = None, threads: int | None = None
+) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.log_severity_level = 4  # failures arrive as exceptions
-    if hasattr(psutil.Process, "cpu_affinity"):  # by itself it ignores the cores that the process is held to
+    if threads:
+        options.intra_op_num_threads = threads
+    elif hasattr(psutil.Process, "cpu_affinity"):  # by itself it ignores the cores that the process is held to
         allowed = len(psutil.Process().cpu_affinity())
         options.intra_op_num_threads = min(allowed, psutil.cpu_count(logical=False) or allowed)
     # Idle workers that spin take the cores from decoding and from the application.
@@ -68,12 +75,21 @@ def _profile(path: Path, card: Card, provider: Any, runs: int) -> list[tuple[str
 class OrtCpu(Backend):
     library = LIBRARY
 
-    def __init__(self, model: Path | bytes, card: Card) -> None:
-        self.card, self._model, self._session = card, model, session(model)
+    def __init__(self, model: Path | bytes, card: Card, threads: int | None = None) -> None:
+        self.card, self._model, self._threads = card, model, threads
+        self._session: ort.InferenceSession | None = session(model, threads=threads)
+        FORK_UNSAFE.add(self)
 
     def submit(self, frames: Sequence[Frame], rotations: Sequence[NDArray]) -> Callable[[], Outputs]:
-        inputs, names, count = host_inputs(self.card, frames, rotations), list(self.card.outputs), len(frames)
-        return lambda: {name: value[:count] for name, value in zip(names, self._session.run(names, inputs))}
+        if self._session is None:  # a forked child needs worker threads of its own
+            self._session = session(self._model, threads=self._threads)
+        running, inputs = self._session, host_inputs(self.card, frames, rotations)
+        names, count = list(self.card.outputs), len(frames)
+        return lambda: {name: value[:count] for name, value in zip(names, running.run(names, inputs))}
+
+    def abandon(self) -> None:
+        leak(self._session)
+        self._session = None
 
     def profile(self, runs: int) -> list[tuple[str, float]]:
         assert isinstance(self._model, Path)
@@ -87,6 +103,21 @@ def load_cuda_libraries() -> None:
         ort.preload_dlls()
 
 
+def cuda_provider(index: int, **options: str) -> tuple[str, dict[str, str]]:
+    """The CUDA provider on one GPU, with FP32 products computed in FP32 and not in TF32."""
+    # Any `device_id` starts a search for a plugin provider, and a warning that there is none. The default is 0.
+    device = {"device_id": str(index)} if index else {}
+    return CUDA, {"use_tf32": "0", **device, **options}
+
+
+def _may_capture() -> bool:
+    """Whether the caller is the only thread that could be using CUDA.
+
+    ONNX Runtime captures a graph in CUDA's global mode, in which another thread's allocation fails and spoils it.
+    """
+    return sum(not thread.name.startswith(_WORKER) for thread in threading.enumerate()) == 1
+
+
 class OrtCuda(GpuBackend):
     library = LIBRARY
 
@@ -95,10 +126,10 @@ class OrtCuda(GpuBackend):
         load_cuda_libraries()
         self._model = model
         # A captured graph belongs to the thread that captured it, so one thread makes every run.
-        self._worker = ThreadPoolExecutor(1, "panoexport-ort")
+        self._worker = ThreadPoolExecutor(1, _WORKER)
         self.resources.callback(self._worker.shutdown, wait=False)
         try:
-            self._worker.submit(self._start).result()
+            self._worker.submit(self._start, _may_capture()).result()
         except Exception as error:
             self._finalise()
             raise PanoexportError(
@@ -106,12 +137,12 @@ class OrtCuda(GpuBackend):
                 'its libraries come with `pip install "onnxruntime-gpu[cuda,cudnn]"`'
             ) from error
 
-    def _start(self) -> None:
-        options = {"device_id": str(self.gpu.index), "user_compute_stream": str(self.stream)}
+    def _start(self, capture: bool) -> None:
+        provider = partial(cuda_provider, self.gpu.index, user_compute_stream=str(self.stream))
         try:
-            running = session(self._model, (CUDA, {**options, "enable_cuda_graph": "1"}))
+            running = session(self._model, provider(enable_cuda_graph=str(int(capture))))
         except InputError as error:
-            running = session(self._model, (CUDA, options))
+            running = session(self._model, provider())
             log.warning("running without a CUDA graph: %s", error)
         if CUDA not in running.get_providers():
             raise PanoexportError("CUDA or cuDNN did not load")
@@ -132,4 +163,4 @@ class OrtCuda(GpuBackend):
 
     def profile(self, runs: int) -> list[tuple[str, float]]:
         assert isinstance(self._model, Path)
-        return _profile(self._model, self.card, (CUDA, {"device_id": str(self.gpu.index)}), runs)
+        return _profile(self._model, self.card, cuda_provider(self.gpu.index), runs)

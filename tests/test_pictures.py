@@ -117,15 +117,12 @@ def test_pose_follows_the_gpano_order_of_rotations(heading, pitch, roll, room):
     )
     right, forward, up = to_world.T @ z
     path = tagged(room, elements=roll > 0, PoseHeadingDegrees=heading, PosePitchDegrees=pitch, PoseRollDegrees=roll)
-    assert degrees_between(read_picture(path).up, (forward, -right, up)) < 1e-6
+    assert degrees_between(read_picture(path).tagged_up, (forward, -right, up)) < 1e-6
 
 
-def test_a_files_pose_is_used_unless_the_caller_knows_better(lite, room):
-    path = tagged(room, PosePitchDegrees=10)
-    assert lite(path).up == pytest.approx([np.sin(np.radians(10)), 0, np.cos(np.radians(10))])
-    assert lite(path, up=(0, 0, 1)).up.tolist() == [0, 0, 1]
+def test_a_pose_that_is_no_number_is_named(room):
     with pytest.raises(InputError, match="PosePitchDegrees is 'up'"):
-        lite(tagged(room, PosePitchDegrees="up"))
+        read_picture(tagged(room, PosePitchDegrees="up"))
 
 
 def test_a_crop_goes_where_its_stale_tags_say_across_the_seam(lite, room):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from .. import endings, files
 from ..errors import InputError
-from .pictures import SUFFIXES, open_header
+from .decoding import read_header
+from .pictures import SUFFIXES
 
 
 def _is_depth_map(path: Path, folder: Path) -> bool:
@@ -14,7 +15,7 @@ def _is_depth_map(path: Path, folder: Path) -> bool:
         return False
     try:
         with path.open("rb") as file:
-            return open_header(file, path).mode.startswith(("I", "F"))
+            return read_header(file, str(path)).has_deep_grey
     except (InputError, OSError):
         return path.stem.lower().endswith(("_depth", ".depth"))  # a damaged label is still no photograph
 

@@ -1,12 +1,9 @@
-"""Decoding pictures, checking frames, and bringing either to a network's size."""
+"""`Picture`, and the ways to get one: from a file, from encoded bytes or from an array."""
 
 import os
-import re
-import threading
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,14 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from .. import files
-from ..errors import InputError, first_line
-from . import tags
+from ..errors import InputError
+from . import decoding, masks, tags
+from .decoding import MAX_HEIGHT as MAX_HEIGHT
+from .decoding import MAX_WIDTH as MAX_WIDTH
 from .resizing import Size, resize
 
-MAX_WIDTH, MAX_HEIGHT = 16384, 8192
 SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".hdr", ".insp"}
-_MAX_BYTES = 2**31
-_header_lock = threading.Lock()
 
 #: Degrees across, or (across, down).
 FieldOfView = float | tuple[float, float]
@@ -33,14 +29,20 @@ class Picture:
 
     Attributes:
         pixels: [H, W, 3] uint8, RGB unless `bgr`.
-        up: the world's up in the camera's frame, if known.
+        up: the world's up in the camera's frame, if the caller knows it.
         window: the part of the sphere that they cover; None for all of it.
+        time: the frame's own timestamp in seconds.
+        tagged_up: up according to the file's pose tags. Cameras often leave them at zero, so it is a first guess.
+        mask: [h, w] of any size, laid over `pixels`. Zero or false is unseen.
     """
 
     pixels: NDArray
     up: ArrayLike | None = None
     window: tags.Window | None = None
     bgr: bool = False
+    time: float | None = None
+    tagged_up: NDArray | None = None
+    mask: NDArray | None = None
 
     def at(self, size: Size, filter_name: str = "area") -> NDArray:
         """The whole sphere as RGB at `size` (width, height), black where the picture does not reach."""
@@ -52,11 +54,36 @@ class Picture:
             pixels[np.ix_(rows, columns)] = resize(self.pixels, (len(columns), len(rows)), filter_name)
         return cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_BGR2RGB) if self.bgr else pixels
 
+    def seen(self, size: Size) -> NDArray | None:
+        """[H, W] bool over the whole sphere, false where it is cropped or masked; None if nothing is."""
+        if self.mask is None:
+            return None if self.window is None else self.window.mask(size)
+        if self.window is None:
+            return masks.resize_mask(self.mask, size)
+        rows, columns = self.window.indices(size)
+        seen = np.zeros(size[::-1], bool)
+        seen[np.ix_(rows, columns)] = masks.resize_mask(self.mask, (len(columns), len(rows)))
+        return seen
 
-def as_picture(source: Any, bgr: bool = False, fov: FieldOfView | None = None) -> Picture:
-    """Read a path or wrap an array, and check that it is a panorama."""
+    def masked(self, mask: masks.MaskSource | None) -> "Picture":
+        """The same picture, with what `mask` hides unseen too."""
+        if mask is None:
+            return self
+        seen = masks.read_mask(mask)
+        masks.check_shape(seen, self.pixels.shape[1::-1])
+        if self.mask is not None:
+            seen = self.mask & masks.resize_mask(seen, self.mask.shape[::-1])
+        return replace(self, mask=seen)
+
+
+def as_picture(
+    source: Any, bgr: bool = False, fov: FieldOfView | None = None, *, width: int | None = None, lenses: Any = None
+) -> Picture:
+    """Read a path, decode bytes or wrap an array, and check that it is a panorama."""
     if isinstance(source, str | os.PathLike):
-        return read_picture(source, fov)
+        return read_picture(source, fov, width=width, lenses=lenses)
+    if isinstance(source, decoding.Bytes):
+        return decode_picture(source, fov, width=width, lenses=lenses)
     picture = source if isinstance(source, Picture) else Picture(source)
     pixels = picture.pixels
     if not isinstance(pixels, np.ndarray):
@@ -67,76 +94,47 @@ def as_picture(source: Any, bgr: bool = False, fov: FieldOfView | None = None) -
     window = picture.window if fov is None else tags.Window.centred(fov, pixels.shape[1::-1])
     if window is None:
         _check_panorama(pixels, "the frame")
-    return Picture(pixels, picture.up, window, picture.bgr or bgr)
+    return replace(picture, pixels=pixels, window=window, bgr=picture.bgr or bgr, mask=None).masked(picture.mask)
 
 
-def read_picture(path: files.PathLike, fov: FieldOfView | None = None) -> Picture:
-    """Decode a file the right way up, with its GPano pose and crop. `fov` overrides the crop."""
-    path = files.existing(path)
-    found, is_hdr = _read_header(path)
-    pixels = decode(path, cv2.IMREAD_UNCHANGED if is_hdr else cv2.IMREAD_COLOR)
-    if is_hdr:
-        pixels = _tone_map(pixels)
+def read_picture(
+    path: files.PathLike, fov: FieldOfView | None = None, *, width: int | None = None, lenses: Any = None
+) -> Picture:
+    """Decode a file; see `decode_picture`."""
+    return decode_picture(decoding.read_file(path), fov, width=width, lenses=lenses, name=str(path))
+
+
+def decode_picture(
+    data: decoding.Bytes,
+    fov: FieldOfView | None = None,
+    *,
+    width: int | None = None,
+    lenses: Any = None,
+    max_pixels: int | None = None,
+    name: str = "the picture",
+) -> Picture:
+    """Decode the bytes of a picture file, the right way up, with its GPano pose and crop."""
+    data = bytes(data)
+    header = decoding.read_header(data, name)
+    decoding.check_size(header.size, name, max_pixels)
+    found = tags.read_gpano(header.xmp, Path(name))
+    shrink = max([1] + [n for n in (2, 4, 8) if width and max(header.size) >= 2 * n * width])
+    pixels, opaque = decoding.decode(data, header, shrink)
     size = pixels.shape[1], pixels.shape[0]
-    window = tags.window(found, size, path) if fov is None else tags.Window.centred(fov, size)
+    window = tags.window(found, size, Path(name)) if fov is None else tags.Window.centred(fov, size)
     if window is None:
-        _check_panorama(pixels, str(path))
-    return Picture(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels), tags.up(found, path), window)
+        _check_panorama(pixels, name)
+    return Picture(pixels, window=window, tagged_up=tags.up(found, Path(name)), mask=opaque)
 
 
 def decode(path: Path, flags: int) -> NDArray:
-    try:
-        pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
-    except cv2.error:
-        pixels = None
-    if pixels is None:
-        raise InputError(f"{path} could not be decoded: it is cut short or damaged")
-    return pixels
+    return decoding.decode_with_opencv(decoding.read_file(path), flags, str(path))
 
 
 def check_frame(shape: tuple[int, ...], dtype: Any) -> None:
     if np.dtype(dtype) != np.uint8 or len(shape) != 3 or shape[2] != 3 or 0 in shape:
         raise InputError(f"expected a uint8 frame of shape [H, W, 3]; got {dtype} {list(shape)}")
-    _check_limit((shape[1], shape[0]), "the frame")
-
-
-def _check_limit(size: Size, name: object) -> None:
-    if max(size) > MAX_WIDTH or min(size) > MAX_HEIGHT:
-        raise InputError(f"{name} is {size[0]}x{size[1]}; the limit is {MAX_WIDTH}x{MAX_HEIGHT}")
-
-
-def open_header(file: BinaryIO, path: Path) -> Image.Image:
-    """The header, with no pixels read."""
-    try:
-        with _header_lock, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Pillow's own size warning starts below our limit
-            return Image.open(file)
-    except Image.DecompressionBombError:
-        raise InputError(f"{path} is larger than the limit of {MAX_WIDTH}x{MAX_HEIGHT}") from None
-    except (OSError, ValueError) as error:
-        reason = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else first_line(error)
-        raise InputError(f"{path} is not a picture that can be read ({reason})") from error
-
-
-def _read_header(path: Path) -> tuple[dict[str, str], bool]:
-    """Refuse what is too large before decoding it. Returns the GPano tags, and whether it is Radiance HDR."""
-    if path.stat().st_size > _MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {_MAX_BYTES >> 30} GiB")
-    with path.open("rb") as file:
-        if radiance := re.match(rb"#\?.*?\n-Y (\d+) \+X (\d+)", file.read(65536), re.DOTALL):
-            _check_limit((int(radiance[2]), int(radiance[1])), path)
-            return {}, True
-        image = open_header(file, path)
-        _check_limit(image.size, path)
-        return tags.read_gpano(image.info.get("xmp", b""), path), False
-
-
-def _tone_map(linear: NDArray) -> NDArray:
-    """Expose for the median, roll off the highlights, and apply a display gamma."""
-    linear *= 0.3 / max(float(np.median(linear[::4, ::4])), 1e-12)
-    for band in np.array_split(linear, 16):
-        band[:] = (band / (1 + band)) ** (1 / 2.2)
-    return cv2.convertScaleAbs(linear, alpha=255)
+    decoding.check_size((shape[1], shape[0]), "the frame")
 
 
 _ROW, _COLUMN = (np.indices((16, 32)).reshape(2, -1) + 0.5) / 16

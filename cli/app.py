@@ -13,11 +13,11 @@ import click
 
 _EXTRA_OF = {
     **dict.fromkeys(("onnx", "onnx_ir", "onnxscript", "polygraphy"), "build"),
-    "torch": "export",
+    **dict.fromkeys(("safetensors", "torch"), "export"),
     **dict.fromkeys(("fastapi", "prometheus_client", "starlette", "uvicorn"), "serve"),
     "ray": "ray",
     "rosbags": "bags",
-    **dict.fromkeys(("filelock", "huggingface_hub", "OpenEXR", "safetensors", "tensorboard", "yaml"), "train"),
+    **dict.fromkeys(("huggingface_hub", "tensorboard"), "train"),
 }
 #: Commands whose own extra covers more than the module that happened to be missed first.
 _EXTRA_FOR = {"onnx": "export", "train": "train", "eval": "train", "render": "train"}
@@ -26,8 +26,16 @@ _PREFIXES = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}
 
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        from panoexport.runtime.progress import printable
+
         # Not click.echo, which writes past a progress bar instead of above it.
-        print(_PREFIXES.get(record.levelno, "") + record.getMessage(), file=sys.stderr, flush=True)
+        print(_PREFIXES.get(record.levelno, "") + printable(record.getMessage()), file=sys.stderr, flush=True)
+
+
+def _failure(message: str) -> click.ClickException:
+    from panoexport.runtime.progress import printable
+
+    return click.ClickException(printable(message))
 
 
 class _Group(click.Group):
@@ -46,13 +54,11 @@ class _Group(click.Group):
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise click.ClickException(
-                f"{error.filename}: {error.strerror}" if error.filename else str(error)
-            ) from error
+            raise _failure(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from error
         except Exception as error:
             runtime = sys.modules.get("panoexport.runtime")
             if runtime and isinstance(error, runtime.PanoexportError):
-                raise click.ClickException(str(error)) from error
+                raise _failure(str(error)) from error
             raise
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,16 +27,30 @@ def parse_size(ctx: click.Context, parameter: click.Parameter, text: str | None)
     return int(match[1]), int(match[2])
 
 
-def open_model(model: str, device: str = "auto", arch: str | None = None) -> "Engine":
-    """An `Engine` for any form of a model, a checkpoint included."""
+def frontend_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The fields of `export.Frontend`."""
+    options = [
+        click.option(
+            "--input-size", "frame_size", metavar="WxH", callback=parse_size, help="Resize such frames in the graph."
+        ),
+        click.option("--level", is_flag=True, help="Level tilted frames in the graph."),
+        click.option("--bgr", is_flag=True, help="Take frames in OpenCV's channel order."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def open_model(model: str, device: str = "auto", arch: str | None = None, **options: Any) -> "Engine":
+    """An `Engine`, with its `options`, for any form of a model, a checkpoint included."""
     from panoexport.runtime import Engine, files
 
     if not files.is_checkpoint(files.model_path(model)):
-        return Engine(model, device)
+        return Engine(model, device, **options)
     from panoexport import models
 
     loaded = models.load(model, arch)
-    return Engine(models.TorchBackend(loaded.network, loaded.card(), models.choose_device(device)))
+    return Engine(models.TorchBackend(loaded.network, loaded.card(), models.choose_device(device)), **options)
 
 
 def print_json(report: Any) -> None:

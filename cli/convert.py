@@ -12,9 +12,9 @@ from .common import (
     arch_option,
     device_option,
     file_option,
+    frontend_options,
     json_option,
     open_model,
-    parse_size,
     print_json,
     print_table,
 )
@@ -23,19 +23,19 @@ log = logging.getLogger("panoexport")
 
 
 @click.command()
-@click.argument("checkpoint", metavar="CKPT")
+@click.argument("checkpoint", metavar="MODEL")
 @file_option
 @arch_option
 @click.option("--fp16", is_flag=True, help="Half precision, with the fragile steps kept in FP32.")
 @click.option("--batch", default=1, metavar="N", help="Pictures per run.")
-@click.option("--input-size", "frame_size", metavar="WxH", callback=parse_size, help="Resize such frames in the graph.")
-@click.option("--level", is_flag=True, help="Level tilted frames in the graph.")
+@frontend_options
 def onnx(checkpoint: str, output: Path | None, **options: Any) -> None:
-    """Export a checkpoint to ONNX, checked against PyTorch."""
+    """Export a checkpoint to ONNX, checked against PyTorch; or fit an earlier export to a camera."""
     from panoexport import export
 
     path, difference = export.export_onnx(checkpoint, output, **options)
-    log.info("It matches PyTorch: %s", difference)
+    if difference:
+        log.info("It matches its source: %s", difference)
     click.echo(path)
 
 
@@ -45,10 +45,18 @@ def onnx(checkpoint: str, output: Path | None, **options: Any) -> None:
 @click.option("--fp16", is_flag=True, help="Build in half precision.")
 @click.option("--int8", is_flag=True, help="Build in INT8; an FP32 model needs --images.")
 @click.option("--images", type=PATH, help="A folder or a video to calibrate on.")
+@frontend_options
 @arch_option
 @device_option
 def trt(
-    model: str | None, output: Path | None, fp16: bool, int8: bool, images: Path | None, arch: str | None, device: str
+    model: str | None,
+    output: Path | None,
+    fp16: bool,
+    int8: bool,
+    images: Path | None,
+    arch: str | None,
+    device: str,
+    **frontend: Any,
 ) -> None:
     """Build a TensorRT engine. MODEL defaults to the folder's one FP32 export."""
     if fp16 and int8:
@@ -56,6 +64,7 @@ def trt(
     if images and not int8:
         raise click.UsageError("--images is only for --int8")
     from panoexport import export
+    from panoexport.runtime import backends
 
     export.choose_product()
     model = model or str(export.names.only_export(Path()))
@@ -66,12 +75,12 @@ def trt(
         log.info("Wrote %s: %s", report.path, report)
         model = str(report.path)
     precision = "int8" if int8 else "fp16" if fp16 else None
-    path, difference = export.build_engine(model, output, precision=precision, arch=arch, device=device)
+    path, difference = export.build_engine(model, output, precision=precision, arch=arch, device=device, **frontend)
     if difference:
         log.info("It matches the ONNX model: %s", difference)
-    else:
+    if not backends.cuda.gpu_count():
         check = shlex.join(["panoexport", "verify", str(path), "--against", model])
-        log.warning("the engine is unchecked, as there is no GPU here. On the target, run: %s", check)
+        log.warning("the engine itself has not been run, as there is no GPU here. On the target, run: %s", check)
     click.echo(path)
 
 

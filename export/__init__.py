@@ -3,11 +3,13 @@
 from . import names, passes
 from .builder import choose_product
 from .costs import multiply_adds
+from .frontend import Frontend
 from .graphs import Graph
 from .to_engine import build_engine, write_engine
 from .to_onnx import checked_graph, export_onnx, read_graph
 
 __all__ = [
+    "Frontend",
     "Graph",
     "build_engine",
     "checked_graph",

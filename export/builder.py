@@ -6,11 +6,9 @@ Precision is written into the graph and the network is strongly typed, so no bui
 import hashlib
 import os
 import threading
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from panoexport.runtime import PanoexportError, backends, files, progress
@@ -57,15 +55,14 @@ def _monitor(trt: Any, bars: Any, cancelled: threading.Event) -> Any:
     return Monitor()
 
 
-@contextmanager
-def _timing_cache(config: Any, path: Path) -> Iterator[None]:
-    """Reuse earlier builds' kernel timings, and store this one's. A missing or read-only cache only costs time."""
+def _timing_cache(product: str, version: str, gpu: str | None) -> str | None:
+    """Where Polygraphy keeps kernel timings between builds; None if there are none, or nowhere to write them."""
+    if product == RTX:  # it times no kernels while it builds; the runtime caches them at an engine's first start
+        return None
+    key = hashlib.sha256(f"{product} {version} {gpu}".encode()).hexdigest()[:32]
     with suppress(OSError):
-        if (stored := config.create_timing_cache(path.read_bytes())) is not None:
-            config.set_timing_cache(stored, ignore_mismatch=False)
-    yield
-    with suppress(OSError):
-        files.write_bytes(path, bytes(config.get_timing_cache().serialize()))
+        files.cache_dir().mkdir(parents=True, exist_ok=True)
+    return str(files.cache_dir() / f"{key}.timings") if os.access(files.cache_dir(), os.W_OK) else None
 
 
 def build_plan(graph: Graph, product: str, gpu: backends.cuda.Gpu | None) -> bytes:
@@ -85,21 +82,21 @@ def build_plan(graph: Graph, product: str, gpu: backends.cuda.Gpu | None) -> byt
     passes.flatten(graph.model)
     built_with = {**graph.card.built_with, product: trt.__version__}
     card = replace(graph.card, built_with=built_with, gpu=gpu.name if gpu else _ANY_GPU)
-    key = hashlib.sha256(f"{product} {trt.__version__} {card.gpu}".encode()).hexdigest()[:32]
+    timings = _timing_cache(product, trt.__version__, card.gpu)
     cancelled = threading.Event()
 
     def build(monitor: Any) -> bytes:
         with gpu.current() if gpu else nullcontext():
             builder, network, parser = polygraphy.network_from_onnx_bytes(graph.to_bytes(), strongly_typed=True)
             network.name = card.to_json()
-            config = polygraphy.create_config(builder, network)
+            config = polygraphy.create_config(builder, network, load_timing_cache=timings)
+            config.clear_flag(trt.BuilderFlag.TF32)  # it would round the inputs of FP32 products to ten bits
             config.progress_monitor = monitor
             if product == RTX and gpu:
                 config.num_compute_capabilities = 1
                 config.set_compute_capability(trt.ComputeCapability.CURRENT, 0)
-            # TensorRT-RTX times no kernels while it builds; the runtime caches them at an engine's first start.
-            with nullcontext() if product == RTX else _timing_cache(config, files.cache_dir() / f"{key}.timings"):
-                return bytes(polygraphy.engine_bytes_from_network((builder, network, parser), config))
+            plan = polygraphy.engine_bytes_from_network((builder, network, parser), config, save_timing_cache=timings)
+            return bytes(plan)
 
     logger.errors.clear()
     # On its own thread, so that Ctrl-C reaches this one and can ask TensorRT to stop.

@@ -51,3 +51,13 @@ class Graph:
 
     def run(self, device: str = "cpu") -> Engine:
         return Engine(backends.open_onnx(self.to_bytes(), self.card, device))
+
+    def run_like_gpu(self) -> Engine:
+        """On the CPU, with FP16 rounded wherever a GPU would round it."""
+        if self.card.precision == "fp32":
+            return self.run()
+        rounded = self.copy()
+        passes.round_like_gpu(rounded.model)
+        engine = rounded.run()
+        engine.library += " with a GPU's rounding"
+        return engine

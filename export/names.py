@@ -13,10 +13,16 @@ def stem(source: files.PathLike) -> str:
     return _ENDINGS.sub("", Path(source).name)
 
 
-def target(source: files.PathLike, chosen: files.PathLike | None, card: Card, kind: str) -> Path:
+def target(
+    source: files.PathLike,
+    chosen: files.PathLike | None,
+    card: Card,
+    kind: str,
+    named_after: files.PathLike | None = None,
+) -> Path:
     """Where to write the `kind` ("onnx" or "engine") of model that `card` describes."""
     precision = "" if (kind, card.precision) == ("onnx", "fp32") else f".{card.precision}"
-    path = Path(chosen or f"{stem(source)}{precision}.{kind}")
+    path = Path(chosen or f"{stem(named_after or source)}{precision}.{kind}")
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file")
     if path.exists():

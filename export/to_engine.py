@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from panoexport.runtime import Engine, InputError, backends, files, progress
 from panoexport.runtime.evaluation import checks, differences
 
 from . import builder, names
+from .frontend import Frontend
 from .graphs import Graph
 from .to_onnx import read_graph
 
@@ -30,11 +32,17 @@ def build_engine(
     precision: str | None = None,
     arch: str | None = None,
     device: str = "auto",
+    **frontend: Any,
 ) -> tuple[Path, differences.Difference | None]:
-    """Write `<stem>.<precision>.engine`, by default in the model's own precision.
+    """Write `<stem>.<precision>.engine`, by default in the model's own precision, if it passes its check.
+
+    With no GPU to run the engine on, an FP16 graph is checked on the CPU with a GPU's rounding instead.
+
+    Args:
+        frontend: the fields of a `Frontend` to add.
 
     Returns:
-        Its path, and how far it is from the ONNX model; None if there is no GPU to check it on.
+        Its path, and how far it is from the ONNX model; None if there was nothing to check without a GPU.
     """
     builder.choose_product()
     gpu, source = _gpu(device), read_graph(model, arch)
@@ -43,15 +51,20 @@ def build_engine(
     if precision != own and (own, precision) != ("fp32", "fp16"):
         hint = "give --images to calibrate on" if precision == "int8" else "start from the FP32 export"
         raise InputError(f"{model} is {own}, which cannot become a {precision} engine: {hint}")
+    source = Frontend(**frontend).add_to(source)
     path = names.target(model, output, replace(source.card, precision=precision), "engine")
     graph = source.copy()
     if precision != own:
         graph.to_half()
 
+    difference = None
+    if gpu is None and precision != own:
+        progress.log.info("Checking FP16 on the CPU, with a GPU's rounding")
+        difference = checks.require_match(graph.run_like_gpu(), source.run())
     progress.log.info("Building the %s engine", precision)
     with files.atomic(path) as scratch:
         write_engine(graph, scratch, device)
-        if gpu is None:
-            return path, None
-        progress.log.info("Checking it against the ONNX model")
-        return path, checks.require_match(Engine(scratch, device), source.run())
+        if gpu is not None:
+            progress.log.info("Checking it against the ONNX model")
+            difference = checks.require_match(Engine(scratch, device), source.run())
+    return path, difference

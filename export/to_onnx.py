@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import onnx
 
-from panoexport.runtime import Card, Engine, InputError, backends, files, progress
+from panoexport.runtime import Card, Engine, InputError, files, progress
 from panoexport.runtime.evaluation import checks, differences
-from panoexport.runtime.inputs import pictures
 
 from . import names
+from .frontend import Frontend
 from .graphs import Graph
 
 if TYPE_CHECKING:
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 MAX_BATCH = 64
 
 
-def checked_graph(model: "Model", card: Card) -> tuple[Graph, bytes, differences.Difference]:
-    """Trace the graph that `card` describes and run it against PyTorch. Also returns it serialised."""
+def checked_graph(model: "Model", card: Card) -> tuple[Graph, differences.Difference]:
+    """Trace the graph that `card` describes, without a front end, and run it against PyTorch."""
     from panoexport import models
 
     from .tracing import trace
@@ -30,46 +30,59 @@ def checked_graph(model: "Model", card: Card) -> tuple[Graph, bytes, differences
         graph.stamp("torch")
         if card.precision == "fp16":
             graph.to_half()
-        data = graph.to_bytes()
-        onnx.checker.check_model(data, full_check=True)
     progress.log.info("Checking it against PyTorch")
     eager = models.TorchBackend(model.network, replace(card, batch=1, precision="fp32"), models.choose_device("cpu"))
-    return graph, data, checks.require_match(Engine(backends.open_onnx(data, card, "cpu")), Engine(eager))
+    return graph, checks.require_match(graph.run_like_gpu(), Engine(eager))
 
 
 def export_onnx(
-    checkpoint: files.PathLike,
+    source: files.PathLike,
     output: files.PathLike | None = None,
     *,
     arch: str | None = None,
     fp16: bool = False,
     batch: int = 1,
-    frame_size: tuple[int, int] | None = None,
-    level: bool = False,
-) -> tuple[Path, differences.Difference]:
-    """Write `<stem>.onnx` or `<stem>.fp16.onnx`, but only if it matches PyTorch.
+    **frontend: Any,
+) -> tuple[Path, differences.Difference | None]:
+    """Write a checked ONNX file from a checkpoint, or from an earlier export, which needs no torch.
 
     Args:
-        frame_size: (width, height) of the frames to take, which moves the resize into the graph.
-        level: add a `rotation` input, which moves levelling into the graph.
-    """
-    from panoexport import models
+        frontend: the fields of a `Frontend` to add.
 
+    Returns:
+        Its path, and how far the network is from its source; None if only a front end was added.
+    """
     if not 1 <= batch <= MAX_BATCH:
         raise InputError(f"the batch must be 1 to {MAX_BATCH}; got {batch}")
-    if frame_size:
-        width, height = frame_size
-        if width != 2 * height or not 32 <= height <= pictures.MAX_HEIGHT or 3 * batch * width * height >= 2**31:
-            raise InputError(
-                f"the input size must be 2:1, from 64x32 to {pictures.MAX_WIDTH}x{pictures.MAX_HEIGHT}, "
-                f"and under 2 GiB a batch; got {width}x{height}"
-            )
-    model = models.load(checkpoint, arch)
-    card = model.card()
-    frame_size = None if frame_size == card.input_size else frame_size
-    card = replace(card, precision="fp16" if fp16 else "fp32", batch=batch, frame_size=frame_size, level=level)
-    path = names.target(checkpoint, output, card, "onnx")
-    _, data, difference = checked_graph(model, card)
+    front = Frontend(**frontend)
+    if source == files.BUILTIN_NAME:  # it ships as ONNX too, so fitting it to a camera needs no torch
+        is_export = bool(front) and batch == 1
+    else:
+        is_export = not files.is_checkpoint(files.existing(source))
+
+    difference = None
+    if is_export:
+        graph = Graph.read(files.model_path(source))
+        if batch not in (1, graph.card.batch):
+            raise InputError(f"{source} has a batch of {graph.card.batch}; for another, export the checkpoint")
+        if fp16 and graph.card.precision == "int8":
+            raise InputError(f"{source} is int8, which cannot become fp16: start from the FP32 export")
+        card = replace(graph.card, precision="fp16") if fp16 else graph.card
+        name = f"{names.stem(source)}.camera.onnx" if front and source != files.BUILTIN_NAME else source
+        path = names.target(source, output, front.describe(card), "onnx", named_after=name)
+        if card != graph.card:
+            reference = graph.run()
+            graph.to_half()
+            difference = checks.require_match(graph.run_like_gpu(), reference)
+    else:
+        from panoexport import models
+
+        model = models.load(source, arch)
+        card = replace(model.card(), precision="fp16" if fp16 else "fp32", batch=batch)
+        path = names.target(source, output, front.describe(card), "onnx")
+        graph, difference = checked_graph(model, card)
+    data = front.add_to(graph).to_bytes()
+    onnx.checker.check_model(data, full_check=True)
     files.write_bytes(path, data)
     return path, difference
 

@@ -17,10 +17,6 @@ from panoexport.runtime import Card
 
 from . import passes
 
-#: Opset 20's GridSample silently samples the nearest pixel in TensorRT 10.13 to 11.1.
-OPSET = 18
-_IR_VERSION = 9
-
 
 class _Call(nn.Module):
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -47,7 +43,7 @@ def _trace(module: nn.Module, inputs: tuple[Any, ...], **options: Any) -> ir.Mod
         with warnings.catch_warnings(), torch.no_grad():
             warnings.simplefilter("ignore")
             program = torch.onnx.export(
-                module.eval(), inputs, dynamo=True, opset_version=OPSET, optimize=False, verbose=False, **options
+                module.eval(), inputs, dynamo=True, opset_version=passes.OPSET, optimize=False, verbose=False, **options
             )
     finally:
         chatter.setLevel(level)
@@ -77,21 +73,19 @@ def _define(name: str) -> ir.Function:
     for value in (*graph.inputs, *(value for node in graph for value in node.outputs)):
         value.shape = value.type = None  # it serves every size, and both precisions
     graph.opset_imports.clear()
-    graph.opset_imports[""] = OPSET
+    graph.opset_imports[""] = passes.OPSET
     return ir.Function(precision.DOMAIN, name, graph=graph, attributes=[])
 
 
 def trace(model: models.Model, card: Card) -> ir.Model:
-    """The FP32 graph that `card` describes."""
-    width, height = card.graph_size
-    inputs = {"image": torch.zeros(card.batch, height, width, 3, dtype=torch.uint8)}
-    if card.level:
-        inputs["rotation"] = torch.eye(3).repeat(card.batch, 1, 1)
-    served = models.ServingWrapper(model.network, card)
-    traced = _trace(served, tuple(inputs.values()), input_names=list(inputs), output_names=list(card.outputs))
+    """The FP32 graph that `card` describes, without a front end."""
+    width, height = card.input_size
+    image = torch.zeros(card.batch, height, width, 3, dtype=torch.uint8)
+    wrapper = models.ServingWrapper(model.network, card)
+    traced = _trace(wrapper, (image,), input_names=["image"], output_names=list(card.outputs))
     for name in sorted({node.op_type for node in traced.graph if node.domain == precision.DOMAIN}):
         function = _define(name)
         traced.functions[function.identifier()] = function
     ir.passes.common.RemoveUnusedOpsetsPass()(traced)
-    traced.ir_version, traced.graph.name = _IR_VERSION, card.architecture
+    traced.ir_version, traced.graph.name = passes.IR_VERSION, card.architecture
     return traced

@@ -84,7 +84,9 @@ def test_an_interrupted_build_leaves_nothing(monkeypatch, request):
     from polygraphy.backend import trt as polygraphy
 
     create = polygraphy.create_config
-    monkeypatch.setattr(polygraphy, "create_config", lambda *arguments: interrupting(create(*arguments)))
+    monkeypatch.setattr(
+        polygraphy, "create_config", lambda *arguments, **options: interrupting(create(*arguments, **options))
+    )
     request.addfinalizer(
         partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
     )
@@ -107,12 +109,19 @@ def test_says_that_an_engine_is_unchecked_and_cannot_run():
     assert "needs a GPU" in refused("predict", "panolite.fp16.engine", "room.jpg", "-o", "out")
 
 
-def test_the_timing_cache_is_stored_and_read_again():
-    product, path = builder.choose_product(), Path("cache/gpu.timings")
-    maker = backends.trt.load(product).Builder(backends.trt.logger(product))
+def test_builds_keep_timings_and_never_use_tf32(monkeypatch):
+    export.build_engine("panolite")[0].unlink()  # so that Polygraphy is set up
+    from polygraphy.backend import trt as polygraphy
+
+    def recording(network, config, **options):
+        flags.append(config.get_flag(backends.trt.load(builder.choose_product()).BuilderFlag.TF32))
+        return build(network, config, **options)
+
+    flags, build = [], polygraphy.engine_bytes_from_network
+    timings = builder._timing_cache("tensorrt", "10.3.0", "Orin (sm_87)")
+    assert timings != builder._timing_cache("tensorrt", "10.16.0", "Orin (sm_87)")
+    monkeypatch.setattr(polygraphy, "engine_bytes_from_network", recording)
+    monkeypatch.setattr(builder, "_timing_cache", lambda *_: timings)
     for _ in range(2):
-        config = maker.create_builder_config()
-        config.set_timing_cache(config.create_timing_cache(b""), ignore_mismatch=False)
-        with builder._timing_cache(config, path):
-            pass
-        assert path.read_bytes() == bytes(config.get_timing_cache().serialize())
+        export.build_engine("panolite")
+    assert Path(timings).is_file() and flags == [False, False]

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +13,8 @@ import torch
 from helpers import ROOT, lean, refused, run, small_model
 
 from panoexport import export, models
-from panoexport.export import tracing
-from panoexport.runtime import Card, Engine
+from panoexport.export import frontend, tracing
+from panoexport.runtime import Card, Engine, files
 from panoexport.runtime.backends import ort
 from panoexport.runtime.evaluation import differences
 from panoexport.runtime.geometry import sphere
@@ -64,8 +66,8 @@ def test_any_number_of_frames_goes_through_a_batched_file(name, exported, room):
 def test_the_graphs_resize_is_within_one_grey_level(filter_name, rows):
     frame = np.random.default_rng(rows).integers(0, 256, (rows, 2 * rows, 3), np.uint8)
     card = Card("", (1024, 512), filter_name, {}, "", frame_size=(2 * rows, rows))
-    resized = models.ServingWrapper(torch.nn.Identity(), card).frames(torch.from_numpy(frame)[None], None)
-    assert np.abs(resized[0].permute(1, 2, 0).numpy() - resizing.resize(frame, (1024, 512), filter_name)).max() <= 1
+    resized = frontend.run_alone(card, frame, np.eye(3))
+    assert np.abs(resized - resizing.resize(frame, (1024, 512), filter_name)).max() <= 1
 
 
 def test_resizing_and_levelling_in_the_graph_match_the_host(exported, lite, room):
@@ -75,6 +77,31 @@ def test_resizing_and_levelling_in_the_graph_match_the_host(exported, lite, room
         for frame, options in ((room, {}), (tilted, {"up": up})):
             depth, iou = differences.measure(engine(frame, **options).outputs, lite(frame, **options).outputs)
             assert depth < 0.003 and iou > 0.99
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_graph_levels_any_tilt_as_the_host_does(seed, room):
+    rotation = lean(np.random.default_rng(seed), 60 * seed)
+    card = Card("", (1024, 512), "area", {}, "", level=True, bgr=True)
+    errors = np.abs(frontend.run_alone(card, room[..., ::-1], rotation) - sphere.rotate(room, rotation))
+    assert errors.mean() < 0.3 and errors.max() < 6
+
+
+def test_an_export_is_fitted_to_a_camera_without_torch(lite, room):
+    shutil.copy(files.BUILTIN_ONNX, "net.onnx")
+    options = ["--input-size", "1024x512", "--level", "--bgr"]
+    script = "import sys; sys.modules['torch'] = None; from panoexport.cli import main; main()"
+    for command in (["onnx", "net.onnx"], ["trt", "net.onnx", "--fp16"]):
+        subprocess.run([sys.executable, "-c", script, *command, *options], check=True)
+    for path in ("net.camera.onnx", "net.fp16.engine"):
+        card = Card.read(Path(path))
+        assert (card.frame_size, card.level, card.bgr, card.weights) == ((1024, 512), True, True, lite.card.weights)
+    with Engine("net.camera.onnx", "cpu") as engine:
+        for frame, bgr in ((room, False), (room[..., ::-1], True)):
+            depth = engine.raw(frame, bgr=bgr, up=(0.2, 0, 1))["depth"]
+            assert np.abs(depth / lite.raw(room, up=(0.2, 0, 1))["depth"] - 1).mean() < 0.003
+    assert "plain export" in refused("onnx", "net.camera.onnx", "--input-size", "2048x1024", "-o", "other.onnx")
+    assert "is the input" in refused("onnx", "net.onnx")
 
 
 def test_arctangents_become_operators_that_cuda_has():

@@ -13,7 +13,7 @@ from panoexport.runtime.evaluation import checks
 def main(checkpoint: str) -> None:
     model = models.load(checkpoint, "panolite")
     models.save(model, models.checkpoints.BUILTIN_CHECKPOINT, half=True)
-    graph, _, _ = export.checked_graph(model, model.card())
+    graph, _ = export.checked_graph(model, model.card())
     export.passes.pack(graph.model)
     eager = Engine(models.TorchBackend(model.network, graph.card, models.choose_device("cpu")))
     print(checks.require_match(graph.run(), eager))

@@ -1,10 +1,29 @@
 """Graph rewrites, one to a file."""
 
 from .flatten import flatten
-from .fold import simplify
+from .fold import simplify, tidy_frontend
 from .half import ToHalf
-from .marks import HALF_MARK, LowerMarks
+from .marks import LowerMarks, is_mark, mark_half
 from .naming import name_by_module
+from .rounding import round_like_gpu
 from .storage import pack, unpack
 
-__all__ = ["HALF_MARK", "LowerMarks", "ToHalf", "flatten", "name_by_module", "pack", "simplify", "unpack"]
+#: Opset 20's GridSample silently samples the nearest pixel in TensorRT 10.13 to 11.1.
+OPSET = 18
+IR_VERSION = 9
+
+__all__ = [
+    "IR_VERSION",
+    "OPSET",
+    "LowerMarks",
+    "ToHalf",
+    "flatten",
+    "is_mark",
+    "mark_half",
+    "name_by_module",
+    "pack",
+    "round_like_gpu",
+    "simplify",
+    "tidy_frontend",
+    "unpack",
+]

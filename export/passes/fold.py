@@ -10,6 +10,7 @@ from onnxscript import optimizer, rewriter
 from onnxscript.rewriter.rules import common as rules
 
 from .arctangent import EXPAND_ATAN
+from .norm_bias import AddNormBias
 
 _SMALL = 4096
 
@@ -32,10 +33,23 @@ def simplify(model: ir.Model) -> None:
     fusions = [rules.fuse_batchnorm_into_conv_rule, rules.reshape_reshape_rule, rules.transpose_transpose_rule]
     rewriter.rewrite(model, [*fusions, EXPAND_ATAN, rules.no_op_transpose_rule, rules.collapse_slice_rule])
     tidy = ir.passes.Sequential(
+        AddNormBias(),
         common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
         common.DeduplicateInitializersPass(size_limit=2 * _SMALL),
         common.IdentityEliminationPass(),
         common.CommonSubexpressionEliminationPass(),
         common.RemoveUnusedNodesPass(),
+    )
+    tidy(model)
+
+
+def tidy_frontend(model: ir.Model) -> None:
+    """The part of `simplify` that a new front end needs. Folding would undo a file's Q/DQ pairs."""
+    rewriter.rewrite(model, [EXPAND_ATAN, rules.transpose_transpose_rule, rules.no_op_transpose_rule])
+    tidy = ir.passes.Sequential(
+        common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
+        common.IdentityEliminationPass(),
+        common.NameFixPass(),
+        common.ShapeInferencePass(),
     )
     tidy(model)

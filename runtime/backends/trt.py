@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import importlib.util
 import logging
+import shlex
 from collections import Counter, deque
 from contextlib import suppress
 from functools import cache
@@ -59,13 +60,22 @@ def logger(name: str) -> Any:
     return Logger()
 
 
+def _build_command(path: Path, card: Card) -> str:
+    """The command that makes this engine from its ONNX file."""
+    stem = path.name.removesuffix(".engine").removesuffix(f".{card.precision}")
+    words = ["panoexport", "trt", f"{stem}.int8.onnx" if card.precision == "int8" else f"{stem}.onnx"]
+    flags = {"--fp16": card.precision == "fp16", "--level": card.level, "--bgr": card.bgr}
+    words += [flag for flag, is_set in flags.items() if is_set]
+    if card.frame_size:
+        words += ["--input-size", "{}x{}".format(*card.frame_size)]
+    return shlex.join(words)
+
+
 class TensorRt(GpuBackend):
     def __init__(self, path: Path, card: Card, index: int) -> None:
         name = next(name for name in PRODUCTS if name in card.built_with)
         self.library = f"{PRODUCTS[name]} {card.built_with[name]}"
-        source = f"{path.name.removesuffix('.engine').removesuffix(f'.{card.precision}')}.onnx"
-        source = source.replace(".onnx", ".int8.onnx") if card.precision == "int8" else source
-        rebuild = f"rebuild it here with `panoexport trt {source}{' --fp16' * (card.precision == 'fp16')}`"
+        rebuild = f"rebuild it here with `{_build_command(path, card)}`"
         available = installed()
         if name not in available or load(name).__version__ != card.built_with[name]:
             here = " and ".join(f"{PRODUCTS[each]} {load(each).__version__}" for each in available) or "no TensorRT"

@@ -11,7 +11,7 @@ from . import differences
 
 #: Rooms from our renderer. Noise would not do: networks are chaotic on pictures unlike any they know.
 ROOMS = sorted((Path(__file__).parents[1] / "rooms").glob("*.jpg"))
-_LEANING = 0.15, -0.1, 1.0
+LEANING = 0.15, -0.1, 1.0
 
 
 def usual_alignment(card: Card) -> str:
@@ -28,7 +28,7 @@ def compare(tested: Engine, reference: Engine, pictures: Sequence[Path] = ()) ->
         )
     precision = max(a.precision, b.precision, key=list(differences.LIMITS).index)
     alignment = usual_alignment(b) if precision == "int8" else "none"
-    pictures, up = list(pictures or ROOMS), _LEANING if a.level or b.level else "level"
+    pictures, up = list(pictures or ROOMS), LEANING if a.level or b.level else "level"
     measures = []
     for start in progress.track(range(0, len(pictures), a.batch), "Comparing"):
         some = pictures[start : start + a.batch]

@@ -1,0 +1,96 @@
+"""Before: an FP16 graph, much of which ONNX Runtime's CPU provider would quietly compute in FP32.
+After: an FP32 graph that rounds as a GPU does, so that a CPU can show what FP16 will cost.
+
+Weights are FP16 values, sums inside one operator are FP32, and every result that the graph declares FP16 is rounded
+to FP16, overflow included. A GPU that fuses neighbouring operators rounds less often than this.
+"""
+
+import numpy as np
+import onnx_ir as ir
+from onnx_ir.passes import common
+
+from ..ops import Ops
+from .flatten import flatten
+
+FLOAT, HALF = ir.DataType.FLOAT, ir.DataType.FLOAT16
+#: Operators that only move or choose values, and so add no rounding.
+_EXACT = {
+    *("Concat", "DepthToSpace", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape", "Slice", "Split"),
+    *("Squeeze", "Tile", "Transpose", "Unsqueeze", "Abs", "Max", "MaxPool", "Min", "Neg", "ReduceMax", "Relu"),
+}
+
+
+def round_like_gpu(model: ir.Model) -> None:
+    flatten(model)
+    common.ShapeInferencePass()(model)
+    graph = model.graph
+    for value in graph.initializers.values():
+        if value.dtype == HALF and value.const_value is not None:
+            value.const_value = ir.tensor(value.const_value.numpy().astype(np.float32), name=value.name)
+            value.type = ir.TensorType(FLOAT)
+    for number, node in enumerate(list(graph)):
+        results = [value for value in node.outputs if value.dtype == HALF]
+        for value in results:
+            value.type = ir.TensorType(FLOAT)
+        if not results or node.op_type in _EXACT:
+            continue
+        if node.op_type == "Cast":
+            node.attributes["to"] = ir.AttrInt64("to", FLOAT)
+        op = Ops(f"rounding.{number}")
+        stepwise = _is_plain_lstm(node)
+        for value in results[:1] if stepwise else results:
+            readers = list(value.uses())
+            rounded = _stepwise_lstm(op, node) if stepwise else _rounded(op, value)
+            for reader, index in readers:
+                reader.replace_input_with(index, rounded)
+        graph.insert_after(node, op.nodes)
+    common.RemoveUnusedNodesPass()(model)
+
+
+def _rounded(op: Ops, x: ir.Value) -> ir.Value:
+    return op.Cast(op.Cast(x, to=HALF), to=FLOAT)
+
+
+def _is_plain_lstm(node: ir.Node) -> bool:
+    """Whether it is an LSTM as PyTorch exports one: with biases and first states, and only its sequence read."""
+    if node.op_type != "LSTM" or len(node.inputs) != 7 or None in (node.inputs[3], *node.inputs[5:]):
+        return False
+    return not any(state.uses() for state in node.outputs[1:])
+
+
+def _stepwise_lstm(op: Ops, lstm: ir.Node) -> ir.Value:
+    """The LSTM's sequence [N, directions, B, C], with the gates and both states rounded at every step."""
+    x, input_weights, state_weights, biases, _, first_hidden, first_cell = lstm.inputs
+    directions = {"forward": [0], "reverse": [1], "bidirectional": [0, 1]}
+    sequences = []
+    for index, backwards in enumerate(directions[lstm.attributes.get_string("direction", "forward")]):
+        weights, recurrent, bias, hidden, cell = (
+            op.Gather(value, index, axis=0)
+            for value in (input_weights, state_weights, biases, first_hidden, first_cell)
+        )
+        bias = op.ReduceSum(op.Reshape(bias, [2, -1]), [0], keepdims=0)
+        projected = _rounded(op, op.Add(op.MatMul(x, op.Transpose(weights)), bias))  # [N, B, 4C]
+        attributes = {
+            "body": _lstm_step(f"{op.prefix}.step{index}", op.Transpose(recurrent)),
+            "num_scan_inputs": 1,
+            "scan_input_directions": [backwards],
+            "scan_output_directions": [backwards],
+        }
+        scan = op.node("Scan", [hidden, cell, projected], attributes, num_outputs=3)
+        sequences.append(op.Unsqueeze(scan.outputs[2], [1]))
+    return op.Concat(*sequences, axis=1)
+
+
+def _lstm_step(name: str, recurrent: ir.Value) -> ir.Graph:
+    """(hidden, cell, projected input) to (hidden, cell, output), with ONNX's order of gates."""
+    op = Ops(name)
+    hidden, cell, projected = (ir.val(f"{name}.{part}", FLOAT) for part in ("hidden", "cell", "projected"))
+    gates = _rounded(op, op.Add(projected, _rounded(op, op.MatMul(hidden, recurrent))))
+    admit, show, keep, candidate = op.node("Split", [gates], {"axis": -1, "num_outputs": 4}, num_outputs=4).outputs
+    admit, show, keep = (_rounded(op, op.Sigmoid(gate)) for gate in (admit, show, keep))
+    new_cell = _rounded(op, op.Add(op.Mul(keep, cell), op.Mul(admit, _rounded(op, op.Tanh(candidate)))))
+    new_hidden = _rounded(op, op.Mul(show, _rounded(op, op.Tanh(new_cell))))
+    outputs = [new_hidden, new_cell, op.Identity(new_hidden)]
+    for value in outputs:
+        value.type = ir.TensorType(FLOAT)
+    return ir.Graph([hidden, cell, projected], outputs, nodes=op.nodes, name=name)

@@ -15,6 +15,7 @@ from .networks.dopnet import DOPNet
 from .networks.egformer import EGformer
 from .networks.horizonnet import HorizonNet, LED2Net
 from .networks.lgtnet import LGTNet
+from .networks.panobase import PanoBase
 from .networks.panoformer import PanoFormer
 from .networks.panolite import PanoLite
 
@@ -23,6 +24,8 @@ _LAYOUT = {
     "horizon": "distance to the wall at each longitude, in camera heights",
     "ratio": "height of the ceiling above the camera, in camera heights",
 }
+_ROOM = {"depth": DepthKind.CAMERA_HEIGHTS.value, **_LAYOUT}
+_DEPTH_ERROR = {"depth_error": "expected absolute error of log depth"}
 _BOUNDARIES = {
     "bon": "ceiling and floor boundaries, in radians below the horizon",
     "cor": "logit of a corner between two walls",
@@ -37,7 +40,7 @@ class Architecture:
         signature: prefixes of keys that, together, only this network's checkpoints have.
         options: the constructor's arguments, with their published values.
         heights: the input heights it can be built for.
-        imagenet: the Hugging Face repository of its backbone's ImageNet weights.
+        imagenet: the Hugging Face repository of its backbone's pretrained weights.
     """
 
     build: Callable[..., nn.Module]
@@ -56,12 +59,21 @@ ARCHITECTURES = {
     "dopnet": Architecture(DOPNet, _LAYOUT, "area", ("dattn1.", "gnn."), _WIDE, imagenet="timm/resnet34.tv_in1k"),
     "panolite": Architecture(
         PanoLite,
-        {"depth": DepthKind.CAMERA_HEIGHTS.value, **_LAYOUT},
+        _ROOM,
         "area",
-        ("merge8.", "boundary."),
-        {"height": 256},
+        ("merge8.", "latitude."),
+        {"height": 256, "error_head": 0},  # `train` adds the head; files stored without the option have none
         heights=(128, 256, 512),
         imagenet="timm/resnet18.tv_in1k",
+    ),
+    "panobase": Architecture(
+        PanoBase,
+        _ROOM | _DEPTH_ERROR,
+        "area",
+        ("merge8.", "to_coarse."),
+        {"height": 384},
+        heights=(128, 256, 384),
+        imagenet="facebook/dinov2-small",
     ),
     "panoformer": Architecture(PanoFormer, _RELATIVE, "area", ("dowsample_0.", "conv.blocks.")),
     "panoformer-original": Architecture(
@@ -110,13 +122,14 @@ class Model:
         """Describe the model with the weights that it has now."""
         row, height = ARCHITECTURES[self.name], self.options["height"]
         digest = _digest(self.network.state_dict())
-        return Card(self.name, (2 * height, height), row.resize, dict(row.outputs), digest, self.options)
+        outputs = {**row.outputs, **(_DEPTH_ERROR if self.options.get("error_head") else {})}
+        return Card(self.name, (2 * height, height), row.resize, outputs, digest, self.options)
 
 
 def create(name: str, **options: int) -> Model:
     """A freshly initialised model in eval mode. Options that are left out take their published values."""
     row = architecture(name)
-    allowed = {"height": row.heights, "dim": range(16, 1025, 16), "layers": range(1, 17)}
+    allowed = {"height": row.heights, "dim": range(16, 1025, 16), "layers": range(1, 17), "error_head": (0, 1)}
     for option, value in options.items():
         if option not in row.options:
             raise InputError(f"{name} has no option {option!r}; it has {', '.join(row.options)}")

@@ -20,7 +20,7 @@ SHARED = Path(os.environ.get("PANOEXPORT_SHARED", ROOT.parent / "shared")).resol
 
 SMALL = {name: {"height": 64} for name in models.ARCHITECTURES}
 SMALL |= {name: {"height": 64, "dim": 64} for name in ("dopnet", "horizonnet", "led2net")}
-SMALL |= {"lgtnet": {"height": 64, "layers": 3}, "panolite": {"height": 128}}
+SMALL |= {"lgtnet": {"height": 64, "layers": 3}, "panolite": {"height": 128}, "panobase": {"height": 128}}
 
 #: An L-shaped room that no mirror or turn maps to itself, in camera heights: it reaches far ahead on the left.
 L_ROOM = np.array([[-1.0, -1.2], [1.1, -1.2], [1.1, -0.2], [3.0, -0.2], [3.0, 1.6], [-1.0, 1.6]])

@@ -57,7 +57,7 @@ def entries_for(
         The entries, with those of the dataset named `first_source` at the front; and how many those
         are, or the whole count if there are none.
     """
-    wants_depth, wants_layout = "depth" in outputs, any(name != "depth" for name in outputs)
+    wants_depth, wants_layout = "depth" in outputs, "horizon" in outputs or "bon" in outputs
     first: list[Entry | int] = []
     rest: list[Entry | int] = []
     for source in data:

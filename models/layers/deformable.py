@@ -1,6 +1,7 @@
 """Deformable attention on tangent patches: the core of PanoFormer, EGformer and DOPNet."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import torch
 from torch import Tensor, nn
@@ -34,31 +35,39 @@ class DeformableAttention(nn.Module):
         scale = torch.tensor([[2 / (2 * rows - 1), 2 / (rows - 1)] for rows in source_heights])
         self.register_buffer("scale", scale.view(-1, 1, 1, 2), persistent=False)
 
-    def _offsets_and_logits(self) -> tuple[Tensor, Tensor]:
-        """`q_proj` folded into the layers it feeds: offsets as (column, row), then the taps' logits."""
-        own = torch.cat([self.offset_proj.weight, self.offset_proj.bias[:, None]], dim=1)
-        row, column = own.unflatten(0, (-1, 2)).unbind(1)
-        logits = torch.cat([self.A_proj.weight, self.A_proj.bias[:, None]], dim=1)
-        if len(logits) % 8:
-            # Tensor cores want a rounder width, and TensorRT drops plain padding: add logits that softmax ignores.
-            idle = F.pad(logits.new_zeros(self.heads, 1, logits.shape[1] - 1), (0, 1), value=-1e4)
-            logits = torch.cat([logits.unflatten(0, (self.heads, -1)), idle], dim=1).flatten(0, 1)
-        both = torch.cat([torch.stack([column, row], dim=1).flatten(0, 1), logits])
+    def _offsets_and_logits(self, query: Tensor) -> list[Tensor]:
+        """For [B, H, W, C] queries, each tap's (column, row) offset and its logit, on the last axis.
+
+        `q_proj` feeds only those two linear layers, so all three fold into one.
+        """
+        offset_layer = _with_bias_column(self.offset_proj)
+        offset_layer = offset_layer.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)  # as trained, rows come first
+        logit_layer = _with_bias_column(self.A_proj)
+        if len(logit_layer) % 8:
+            # Tensor cores want a rounder width, so each head gets one more logit, which is cut off afterwards.
+            by_head = logit_layer.unflatten(0, (self.heads, -1))
+            logit_layer = F.pad(by_head, (0, 0, 0, 1)).flatten(0, 1)
+        both = torch.cat([offset_layer, logit_layer])
         weight, bias = both[:, :-1], both[:, -1]
-        return weight @ self.q_proj.weight, bias + (weight * self.q_proj.bias).sum(dim=1)
+        folded_weight = weight @ self.q_proj.weight
+        folded_bias = bias + (weight * self.q_proj.bias).sum(dim=1)
+        return F.linear(query, folded_weight, folded_bias).split([len(offset_layer), len(logit_layer)], dim=-1)
 
     def forward(self, query: Tensor, maps: Tensor | None = None) -> Tensor:
         """Attend from `query` [B, H, W, C] to `maps` [B, L, H, W, C], or else to itself."""
         batch, height, width, dim = query.shape
-        heads, levels, taps = self.heads, self.levels, self.heads * self.levels * TAPS
-        weight, bias = self._offsets_and_logits()
-        offsets, logits = F.linear(query, weight, bias).split([2 * taps, len(bias) - 2 * taps], dim=-1)
-        values = self.k_proj(query if maps is None else maps)
+        heads, levels, pixels = self.heads, self.levels, height * width
+        count = batch * heads * levels  # each head reads each map by itself
+        offsets, logits = self._offsets_and_logits(query)
 
-        count, pixels = batch * heads * levels, height * width
-        values = values.reshape(batch, levels, pixels, heads, -1).permute(0, 3, 1, 4, 2)
-        offsets = offsets.reshape(batch, pixels, taps, 2).transpose(1, 2)
-        weights = logits.reshape(batch, pixels, heads, -1).permute(0, 2, 3, 1).softmax(dim=2)[:, :, : levels * TAPS]
+        values = self.k_proj(query if maps is None else maps)
+        values = values.reshape(batch, levels, pixels, heads, -1).permute(0, 3, 1, 4, 2)  # [B, G, L, D, H*W]
+        offsets = offsets.reshape(batch, pixels, -1, 2).transpose(1, 2)  # [B, G*L*K, H*W, 2]
+        logits = logits.reshape(batch, pixels, heads, -1)[..., : levels * TAPS]
+        # On the last axis, and then straight to the transpose. Otherwise TensorRT-RTX 1.6 moves the softmax's
+        # division into the sum of the taps, where it takes half of the network's time.
+        weights = logits.softmax(dim=-1).permute(0, 2, 3, 1)  # [B, G, L*K, H*W]
+
         mixed = spherical_sample(
             values.reshape(count, -1, height, width),
             self.pattern(),
@@ -66,10 +75,16 @@ class DeformableAttention(nn.Module):
             self.scale.repeat(batch * heads, 1, 1, 1) if levels > 1 else self.scale,
             weights.reshape(count, TAPS, pixels),
         )  # [B*G*L, D, H*W]
-        if levels > 1:
-            mixed = mixed.unflatten(0, (-1, levels)).sum(dim=1)
-        # Keep this shape: with a three-axis transpose, TensorRT-RTX no longer fuses sampling into one kernel.
-        return self.wm_proj(channels_last(mixed.reshape(batch, dim, height, width)))
+        if levels > 1:  # added one by one: after a ReduceSum, the division moves there too
+            mixed = reduce(torch.add, mixed.unflatten(0, (-1, levels)).unbind(1))
+        # Keep this shape: with a three-axis transpose, TensorRT-RTX 1.7 no longer fuses sampling into one kernel.
+        mixed = mixed.reshape(batch, dim, height, width)
+        return self.wm_proj(channels_last(mixed))
+
+
+def _with_bias_column(linear: nn.Linear) -> Tensor:
+    """[outputs, inputs + 1], so that rearranging its rows rearranges the weights and the bias alike."""
+    return torch.cat([linear.weight, linear.bias[:, None]], dim=1)
 
 
 class ConvMlp(nn.Module):

@@ -6,6 +6,7 @@ into the ONNX function that defines the node.
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -35,10 +36,11 @@ def read_taps(values: Tensor, pattern: Tensor, offsets: Tensor, scale: Tensor) -
 
 
 def _spherical_sample(values: Tensor, pattern: Tensor, offsets: Tensor, scale: Tensor, weights: Tensor) -> Tensor:
-    # Nine slices, multiplied and added, fuse into one TensorRT kernel; a ReduceSum is far slower.
-    taps = read_taps(values, pattern, offsets, scale).unbind(2)
-    products = [tap * gain for tap, gain in zip(taps, to_float(weights).split(1, dim=1))]
-    return to_half(sum(products[1:], products[0]))
+    # This form was timed on a GPU, and tests/test_kernels.py holds it: FP16 straight after the sampling, then nine
+    # slices multiplied and added. Summing FP32 taps, or with a ReduceSum, was far slower.
+    taps = to_half(read_taps(values, pattern, offsets, scale))  # [N, D, K, H*W]
+    products = [tap * weight for tap, weight in zip(taps.unbind(2), weights.split(1, dim=1))]
+    return reduce(torch.add, products)
 
 
 def _stripe_attention(q: Tensor, k: Tensor, v: Tensor, position: Tensor, gain: Tensor) -> tuple[Tensor, Tensor]:

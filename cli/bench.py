@@ -60,13 +60,13 @@ def bench(models: tuple[str, ...], as_json: bool, **options: Any) -> None:
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    from panoexport.runtime import files, progress
+    from panoexport.runtime import model_files, progress
     from panoexport.runtime.inputs import pictures
 
     if size := options["size"]:
         pictures.check_frame((size[1], size[0], 3), "uint8")
     for model in models:
-        files.model_path(model)
+        model_files.model_path(model)
     reports = []
     for model in models:
         with progress.step(f"Timing {model}"), ProcessPoolExecutor(1, get_context("spawn")) as process:

@@ -43,9 +43,9 @@ def frontend_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def open_model(model: str, device: str = "auto", arch: str | None = None, **options: Any) -> "Engine":
     """An `Engine`, with its `options`, for any form of a model, a checkpoint included."""
-    from panoexport.runtime import Engine, files
+    from panoexport.runtime import Engine, model_files
 
-    if not files.is_checkpoint(files.model_path(model)):
+    if not model_files.is_checkpoint(model_files.model_path(model)):
         return Engine(model, device, **options)
     from panoexport import models
 

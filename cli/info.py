@@ -41,10 +41,10 @@ def _machine() -> dict[str, Any]:
 
 
 def _card(model: str, arch: str | None) -> dict[str, Any]:
-    from panoexport.runtime import Card, files
+    from panoexport.runtime import Card, model_files
 
-    path = files.model_path(model)
-    if not files.is_checkpoint(path):
+    path = model_files.model_path(model)
+    if not model_files.is_checkpoint(path):
         return Card.read(path).to_dict()
     from panoexport import models
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from panoexport.runtime import Card, InputError, files
+from panoexport.runtime import Card, InputError, files, model_files
 
 _ENDINGS = re.compile(r"(\.(fp32|fp16|int8))?\.(onnx|engine|pth\.tar|pth|pt|pkl|ckpt)$", re.IGNORECASE)
 
@@ -28,7 +28,7 @@ def target(
     if path.exists():
         if Path(source).exists() and path.samefile(source):
             raise InputError(f"{path} is the input; choose another name with -o")
-        if files.is_checkpoint(path):
+        if model_files.is_checkpoint(path):
             raise InputError(f"{path} is a checkpoint and will not be replaced; choose another name with -o")
         if chosen is None and not _same_recipe(path, card):
             raise InputError(f"{path} was made from other weights or options; remove it, or choose a name with -o")

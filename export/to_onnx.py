@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import onnx
 
-from panoexport.runtime import Card, Engine, InputError, files, progress
+from panoexport.runtime import Card, Engine, InputError, files, model_files, progress
 from panoexport.runtime.evaluation import checks, differences
 
 from . import names
@@ -58,11 +58,11 @@ def export_onnx(
     if source == files.BUILTIN_NAME:  # it ships as ONNX too, so fitting it to a camera needs no torch
         is_export = bool(front) and batch == 1
     else:
-        is_export = not files.is_checkpoint(files.existing(source))
+        is_export = not model_files.is_checkpoint(files.existing(source))
 
     difference = None
     if is_export:
-        graph = Graph.read(files.model_path(source))
+        graph = Graph.read(model_files.model_path(source))
         if batch not in (1, graph.card.batch):
             raise InputError(f"{source} has a batch of {graph.card.batch}; for another, export the checkpoint")
         if fp16 and graph.card.precision == "int8":
@@ -89,8 +89,8 @@ def export_onnx(
 
 def read_graph(model: files.PathLike, arch: str | None = None) -> Graph:
     """The graph of an ONNX file, of the built-in model, or of a checkpoint, which needs torch."""
-    path = files.model_path(model)
-    if not files.is_checkpoint(path):
+    path = model_files.model_path(model)
+    if not model_files.is_checkpoint(path):
         return Graph.read(path)
     from panoexport import models
 

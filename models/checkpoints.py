@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from panoexport.runtime import Card, InputError, files
+from panoexport.runtime import Card, InputError, files, model_files
 from panoexport.runtime import card as cards
 from panoexport.runtime.errors import first_line
 
@@ -35,7 +35,7 @@ _SAFE: list[Any] = [
 def read(path: files.PathLike) -> Mapping[str, Any]:
     """The contents of a checkpoint file, on the CPU."""
     path = BUILTIN_CHECKPOINT if path == files.BUILTIN_NAME else files.existing(path)
-    if not files.is_checkpoint(path):
+    if not model_files.is_checkpoint(path):
         raise InputError(f"{path} is not a PyTorch checkpoint")
     try:
         with torch.serialization.safe_globals(_SAFE), warnings.catch_warnings():

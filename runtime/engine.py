@@ -8,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import files, streaming
+from . import files, model_files, streaming
 from .backends import Backend, Outputs, open_backend
 from .errors import PanoexportError
 from .inputs.pictures import FieldOfView, Picture
@@ -33,7 +33,7 @@ class Engine:
     """
 
     def __init__(self, model: files.PathLike | Backend, device: str = "auto") -> None:
-        backend = model if isinstance(model, Backend) else open_backend(files.model_path(model), device)
+        backend = model if isinstance(model, Backend) else open_backend(model_files.model_path(model), device)
         self.card, self.device, self.library = backend.card, backend.device, backend.library
         self._backend: Backend | None = backend
 

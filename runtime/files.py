@@ -44,16 +44,5 @@ def existing(path: PathLike) -> Path:
     return path
 
 
-def model_path(model: PathLike) -> Path:
-    """The file that `model` names: itself, or the built-in model's ONNX file."""
-    return BUILTIN_ONNX if model == BUILTIN_NAME else existing(model)
-
-
-def is_checkpoint(path: Path) -> bool:
-    """Whether the file starts like the output of `torch.save`: a zip archive or a pickle."""
-    with path.open("rb") as file:
-        return file.read(4).startswith((b"PK\x03\x04", b"\x80"))
-
-
 def cache_dir() -> Path:
     return Path(os.environ.get("PANOEXPORT_CACHE") or platformdirs.user_cache_dir("panoexport"))

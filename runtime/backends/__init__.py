@@ -4,7 +4,7 @@ import logging
 import re
 from pathlib import Path
 
-from .. import files
+from .. import model_files
 from ..card import Card
 from ..errors import InputError, PanoexportError
 from . import cuda, trt
@@ -37,9 +37,7 @@ def gpu_index(device: str) -> int:
 def open_backend(path: Path, device: str, threads: int | None = None) -> Backend:
     """`threads` limits a network that runs on the CPU; by default it uses every core."""
     index = gpu_index(device)
-    if files.is_checkpoint(path):
-        raise InputError(f"{path} is a PyTorch checkpoint: export it first with `panoexport onnx {path}`")
-    card = Card.read(path)
+    card = model_files.read_card(path)
     if card.is_engine:
         if device == "cpu":
             raise InputError(f"{path} is a TensorRT engine, which needs a GPU: use the ONNX file on the CPU")

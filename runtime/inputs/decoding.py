@@ -22,6 +22,7 @@ _PILLOW_FORMATS = "JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF", "PPM", "JPEG2000
 _header_lock = threading.Lock()
 
 Bytes = bytes | bytearray | memoryview
+_PILLOW_ERRORS = OSError, ValueError, SyntaxError, RuntimeError, EOFError
 
 
 class Header(NamedTuple):
@@ -136,7 +137,7 @@ def _pillow_header(file: BinaryIO, name: str) -> Header:
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if is_jpeg else 1
     except Image.DecompressionBombError:
         raise InputError(f"{name} is larger than the limit of {MAX_WIDTH}x{MAX_HEIGHT}") from None
-    except (OSError, ValueError, SyntaxError, RuntimeError, EOFError) as error:
+    except _PILLOW_ERRORS as error:
         reason = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else first_line(error)
         raise InputError(f"{name} is not a picture that can be read ({reason})") from error
     return Header(
@@ -157,7 +158,7 @@ def _decode_with_pillow(data: bytes, header: Header) -> tuple[NDArray, NDArray |
             image = _open_with_pillow(io.BytesIO(data))
         ImageOps.exif_transpose(image, in_place=True)
         pixels = np.array(image.convert("RGBA" if header.has_alpha else "RGB"))
-    except (OSError, ValueError, SyntaxError, RuntimeError, EOFError) as error:
+    except _PILLOW_ERRORS as error:
         raise _damaged(header.name) from error
     if not header.has_alpha:
         return pixels, None
@@ -172,6 +173,8 @@ _OPENCV_SHRINK = {
     4: cv2.IMREAD_REDUCED_COLOR_4,
     8: cv2.IMREAD_REDUCED_COLOR_8,
 }
+_HARMLESS = re.compile("extraneous bytes|Invalid SOS parameters|JFIF revision|Adobe color transform|subsampling|ICC")
+_STRAY_BYTES = 8
 
 
 def _decode_jpeg(data: bytes, header: Header, shrink: int) -> NDArray:
@@ -191,12 +194,12 @@ def _decode_jpeg(data: bytes, header: Header, shrink: int) -> NDArray:
 
 
 def _means_damage(complaint: str, data: bytes) -> bool:
-    """Tell lost pixels from the harmless oddities that cameras write, such as padding."""
-    if spare := re.search(r"(\d+) extraneous bytes before marker 0xd([0-79])", complaint):
-        # The pixels ended before their data did. That is harmless only if the rest is padding.
-        padded = bytes(int(spare[1])) + b"\xff\xd9" in data
-        return not padded
-    return bool(re.search("premature end|bad huffman|bad arithmetic|instead of RST", complaint, re.IGNORECASE))
+    """Tell lost pixels from the harmless oddities that cameras write."""
+    if spare := re.search(r"(\d+) extraneous bytes before marker 0xd[0-79]", complaint):
+        # The pixels ended before their data did, which is harmless only if the rest is padding.
+        count = int(spare[1])
+        return count > _STRAY_BYTES and bytes(count - _STRAY_BYTES) + b"\xff\xd9" not in data
+    return not _HARMLESS.search(complaint)
 
 
 def _exr_header(file: BinaryIO, name: str) -> Header:
@@ -222,6 +225,8 @@ def _decode_exr(data: bytes, name: str) -> tuple[NDArray, NDArray | None]:
         raise _damaged(name) from error
     if not planes.keys() >= set("RGB"):
         raise InputError(f"{name} is no photograph: its channels are {', '.join(planes)}, without R, G and B")
+    if np.array_equal(planes["R"], planes["G"]) and np.array_equal(planes["G"], planes["B"]):
+        raise InputError(f"{name} is no photograph: its three channels are equal, as in a depth map")
     rgb = _tone_map(np.stack([planes[key] for key in "RGB"], axis=-1, dtype=np.float32))
     return rgb, opaque_part(planes["A"] * 255) if "A" in planes else None
 

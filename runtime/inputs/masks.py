@@ -1,6 +1,8 @@
 """Masks: the part of a frame to ignore, such as the robot's own body. Zero or transparent is unseen."""
 
 import os
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -20,21 +22,28 @@ _SHAPE_TOLERANCE = 0.03
 
 
 def read_mask(source: MaskSource) -> NDArray:
-    """[H, W] bool, true where the camera sees. A boolean array is returned as it is."""
+    """[H, W] bool, true where the camera sees. It is read-only, so that its resized forms can be remembered."""
+    if isinstance(source, np.ndarray) and _is_finished(source):
+        return source
     if isinstance(source, str | os.PathLike):
         name, seen = str(source), _from_file(source)
     else:
         name, seen = "the mask", _from_array(np.asarray(source))
     if not seen.any():
         raise InputError(f"{name} hides everything: zero or transparent is unseen, and the rest is kept")
+    seen.flags.writeable = False
     return seen
+
+
+def _is_finished(mask: NDArray) -> bool:
+    return mask.dtype == bool and mask.ndim == 2 and mask.flags.owndata and not mask.flags.writeable
 
 
 def _from_array(values: NDArray) -> NDArray:
     if values.dtype.kind not in "buif" or values.ndim not in (2, 3) or (values.ndim == 3 and values.shape[2] > 4):
         raise InputError(f"expected a mask of numbers of shape [H, W]; got {values.dtype} {list(values.shape)}")
     if values.ndim == 2:
-        return values if values.dtype == bool else values > 0
+        return values > 0
     if values.shape[2] in (2, 4):
         return _combine(values[..., :-1].max(axis=2) > 0, values[..., -1] > 0)
     return values.max(axis=2) > 0
@@ -63,8 +72,31 @@ def check_shape(mask: NDArray, size: Size) -> None:
 
 
 def resize_mask(mask: NDArray, size: Size) -> NDArray:
-    """[H, W] bool at `size` (width, height). A pixel that mixes in anything hidden is hidden."""
+    """[H, W] bool at `size` (width, height), not to be written to. A pixel that mixes in anything hidden is hidden."""
     if mask.shape[::-1] == size:
         return mask
-    hidden = np.logical_not(mask).view(np.uint8)
-    return resize(hidden * np.uint8(255), size) == 0
+    return _remembered(_ByIdentity(id(mask), mask), size) if _is_finished(mask) else _resized(mask, size)
+
+
+def as_hidden(seen: NDArray) -> NDArray:
+    """[H, W] uint8, 255 where unseen: the form to resample, after which whatever is not zero is unseen."""
+    return np.logical_not(seen).view(np.uint8) * np.uint8(255)
+
+
+def _resized(mask: NDArray, size: Size) -> NDArray:
+    return resize(as_hidden(mask), size) == 0
+
+
+@dataclass(frozen=True)
+class _ByIdentity:
+    """A cache key. It holds the array, so that no other can take its address."""
+
+    address: int
+    mask: NDArray = field(compare=False)
+
+
+@lru_cache(maxsize=4)
+def _remembered(key: _ByIdentity, size: Size) -> NDArray:
+    resized = _resized(key.mask, size)
+    resized.flags.writeable = False
+    return resized

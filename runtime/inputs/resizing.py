@@ -9,8 +9,37 @@ from PIL import Image
 
 Size = tuple[int, int]
 
+#: Averaging in two steps blurs a little more than in one, unless the second still shrinks this many times.
+_AREA_MARGIN = 3.5
+
+
+def _area(pixels: NDArray, size: Size) -> NDArray:
+    """Average over each new pixel's area. OpenCV halves ten times faster than it does that, so halve first."""
+    while True:
+        current = pixels.shape[1::-1]
+        halved = tuple(
+            side // 2 if _can_shrink(side, 2, target, _AREA_MARGIN) else side for side, target in zip(current, size)
+        )
+        if halved == current:
+            return pixels if current == size else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+        pixels = cv2.resize(pixels, halved, interpolation=cv2.INTER_AREA)
+
+
+def _can_shrink(side: int, factor: int, target: int, margin: float) -> bool:
+    """Whether blocks of `factor` pixels tile `side`, and either tile the target's pixels or are well inside them."""
+    return side % factor == 0 and (side % (factor * target) == 0 or side >= margin * factor * target)
+
+
+def shrink_factor(size: Size, width: int | None) -> int:
+    """1, 2, 4 or 8: how many times smaller a picture may be decoded if it is then area-resized to `width`."""
+    if width is None:
+        return 1
+    allowed = (n for n in (8, 4, 2) if size[1] % n == 0 and _can_shrink(size[0], n, width, margin=1.5))
+    return next(allowed, 1)
+
+
 FILTERS: dict[str, Callable[[NDArray, Size], NDArray]] = {
-    "area": lambda pixels, size: cv2.resize(pixels, size, interpolation=cv2.INTER_AREA),
+    "area": _area,
     "opencv-bicubic": lambda pixels, size: cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC),
     "pillow-bicubic": lambda pixels, size: np.array(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC)),
 }

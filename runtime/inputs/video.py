@@ -1,42 +1,121 @@
-"""Reading video files and cameras, and writing preview videos."""
+"""`Video`: the frames of a file or of a live camera, as `Picture`s."""
 
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import cv2
+import numpy as np
 from numpy.typing import NDArray
 
 from .. import files
 from ..errors import InputError, PanoexportError
-from .pictures import Picture
+from . import projections
+from .lenses import Lenses
+from .movies import Frames, Movie
+from .pictures import FieldOfView, Picture
+from .resizing import Size
+from .tags import Tags
 
-SUFFIXES = {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v"}
+SUFFIXES = {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".insv"}
+
+#: Standard deviations in grey levels: below the first a frame shows nothing, and above the second enough to judge by.
+_BLANK, _CLEAR = 2, 20
 
 
 class Video:
-    """The frames of a file, or of the camera with that number, as `Picture`s. It can be read once."""
+    """The frames of a file or a camera, as `Picture`s with their times. A camera can be read once.
 
-    def __init__(self, source: Path | int) -> None:
-        self.live = isinstance(source, int)
-        self.name = f"camera {source}" if isinstance(source, int) else str(source)
-        # An absolute path, so that FFmpeg cannot take a name for a protocol.
-        self._capture = cv2.VideoCapture(source if isinstance(source, int) else str(files.existing(source).resolve()))
-        if not self._capture.isOpened():
-            raise InputError(f"{self.name} cannot be opened as video")
-        self.fps = rate if (rate := self._capture.get(cv2.CAP_PROP_FPS)) > 0 else 30.0
-        self.count = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT))) or None
+    Args:
+        source: a file, a camera's number, or a GStreamer pipeline that ends in `appsink`.
+        fov, width, lenses: as for `decode_picture`.
+
+    Attributes:
+        name: what to call it in a message.
+        live: whether it is a camera.
+        fps: frames a second.
+        count: how many frames it says that it has, or None.
+    """
+
+    def __init__(
+        self,
+        source: files.PathLike | int,
+        fov: FieldOfView | None = None,
+        *,
+        width: int | None = None,
+        lenses: Lenses | files.PathLike | None = None,
+    ) -> None:
+        self._fov, self._width = fov, width
+        self._lenses = None if lenses is None else Lenses.read(lenses)
+        if isinstance(source, int) or (isinstance(source, str) and is_pipeline(source)):
+            self._source: _Camera | Movie = _Camera(source)
+        else:
+            self._source = Movie(source)
+            if lenses is None and Path(source).suffix.lower() == ".insv":
+                raise projections.needs_lenses(str(source), "an Insta360 camera's raw dual-fisheye video")
+        self.live = isinstance(self._source, _Camera)
+        self.name, self.fps, self.count = self._source.name, self._source.fps, self._source.count
 
     def __iter__(self) -> Iterator[Picture]:
-        empty = True
+        with closing(self._source.frames(self._width)) as frames:
+            yield from self._pictures(frames)
+
+    def _pictures(self, frames: Frames) -> Iterator[Picture]:
+        """The first clear frame decides the projection, so that a fade or a dark spell cannot change it."""
+        projection, decided_for = projections.Projection(), None
+        size: Size | None = None
+        for pixels, seconds in frames:
+            picture = Picture(pixels, bgr=self.live, time=seconds, lenses=self._lenses)
+            size = picture.size
+            if self._lenses is not None:
+                self._lenses.check_frame(size, self.name)
+                yield picture
+                continue
+            if decided_for != size:
+                contrast = np.std(projections.thumbnail(pixels))
+                if contrast > _BLANK:
+                    projection = projections.recognise(pixels, self.name, self._fov, self._source.tags)
+                if contrast > _CLEAR:
+                    decided_for = size
+            yield Picture(pixels, bgr=self.live, time=seconds, tagged_up=self._source.tags.up).unpacked(projection)
+        if size is None:
+            raise InputError(f"{self.name} has no frames that can be read")
+
+
+def is_pipeline(text: str) -> bool:
+    """Whether this is a GStreamer pipeline, and not the name of a file."""
+    return "!" in text and text.rpartition("!")[2].split()[:1] == ["appsink"]
+
+
+class _Camera:
+    """A live source, through OpenCV."""
+
+    def __init__(self, source: int | str) -> None:
+        if isinstance(source, int):
+            self.name, self._capture = f"camera {source}", cv2.VideoCapture(source)
+        elif cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER):
+            self.name, self._capture = "the GStreamer pipeline", cv2.VideoCapture(source, cv2.CAP_GSTREAMER)
+        else:
+            raise InputError("this OpenCV was built without GStreamer, as PyPI's is: use JetPack's or your system's")
+        if not self._capture.isOpened():
+            raise InputError(f"{self.name} cannot be opened as video")
+        rate = self._capture.get(cv2.CAP_PROP_FPS)
+        self.fps = rate if rate > 0 else 30.0
+        self.count: int | None = None
+        self.tags = Tags()
+
+    def frames(self, width: int | None) -> Frames:
+        """BGR frames at the camera's own size, with the driver's timestamps or else the time since the first."""
+        started = None
         try:
             while (frame := self._capture.read()[1]) is not None:
-                empty = False
-                yield Picture(frame, bgr=True)
+                now = time.monotonic()
+                started = started or now
+                stamp_ms = self._capture.get(cv2.CAP_PROP_POS_MSEC)
+                yield frame, stamp_ms / 1000 if stamp_ms > 0 else now - started
         finally:
             self._capture.release()
-        if empty:
-            raise InputError(f"{self.name} has no frames that can be read")
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """From wall distances all round the camera to a floor plan's corners."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from . import sphere
+from .steps import is_room, remove_steps
 
 #: Bends smaller than this share of the typical wall distance are noise.
 _TOLERANCE = 0.06
 #: Networks bow long walls and round corners off. In a free plan, so slight a turn or so short a cut is no corner.
 _BOW, _CUT_TOLERANCES = np.radians(20), 6
+#: A wall is square to the others if it strays by less than this slope, and by less than this from end to end.
+_SKEW, _SKEW_TOLERANCES = 0.2, 3
 
 
 class _Wall(NamedTuple):
@@ -85,30 +88,48 @@ def _join(walls: list[_Wall], reach: float) -> NDArray:
     return np.where((np.linalg.norm(crossing - met, axis=1) < reach)[:, None], crossing, met)
 
 
-def _is_room(corners: NDArray) -> bool:
-    if len(corners) < 3:
-        return False
-    polygon = shapely.polygons(corners)
-    return bool(polygon.is_valid and shapely.contains_xy(polygon, 0, 0) and polygon.exterior.is_ccw)
+def _squared(walls: list[_Wall], tolerance: float) -> list[_Wall]:
+    """Turn each wall that is square to the others, to within noise, until it is so exactly."""
+    axes, squared = _axes(walls), []
+    for wall in walls:
+        along, across = np.abs(axes @ wall.vector)
+        axis = axes[0] if along > across else axes[1]
+        skew, length = sorted([along, across])
+        if skew < min(_SKEW * length, _SKEW_TOLERANCES * tolerance):
+            centre = (wall.run[1:-1] if wall.points > 4 else wall.ends).mean(axis=0)
+            wall = _Wall(centre + np.outer((wall.ends - centre) @ axis, axis), wall.run)
+        squared.append(wall)
+    return squared
 
 
 def _free(points: NDArray, walls: list[_Wall], tolerance: float) -> NDArray:
     # A step of a column or two across a corner is the corner itself, not a wall.
     solid = [wall for wall in walls if wall.points > 2 or np.linalg.norm(wall.vector) > 4 * tolerance]
     for some in (_tidy(solid, tolerance), solid) if len(solid) >= 3 else ():
-        if _is_room(corners := _join(some, _CUT_TOLERANCES * tolerance)):
+        if is_room(corners := _join(_squared(some, tolerance), _CUT_TOLERANCES * tolerance)):
             return corners
     return points  # one point per direction can never cross itself
 
 
-def _axes(walls: list[_Wall]) -> NDArray:
-    """[2, 2] whose rows are the two perpendicular headings that most of the walls follow."""
-    vectors = np.array([complex(*wall.vector) for wall in walls])
-    weights = np.abs(vectors) * [wall.points for wall in walls]
-    angles = 4 * np.angle(vectors)  # a quarter turn makes no difference
+def _common_heading(vectors: NDArray, weights: NDArray) -> float:
+    """Radians, within 45 degrees of zero, that most of [N, 2] vectors run along or square to."""
+    angles = 4 * np.arctan2(vectors[:, 1], vectors[:, 0])  # a quarter turn makes no difference
+    weights = weights * np.linalg.norm(vectors, axis=1)
     agree = np.cos(angles[:, None] - angles) > np.cos(np.radians(24))
     chosen = agree[(agree @ weights).argmax()]
-    yaw = np.angle((weights * np.exp(1j * angles))[chosen].sum()) / 4
+    return float(np.angle((weights * np.exp(1j * angles))[chosen].sum()) / 4)
+
+
+def main_heading(outlines: Sequence[NDArray]) -> float:
+    """The heading that the walls of these [N, 2] floor plans mostly follow, in radians within 45 degrees of zero."""
+    vectors = np.concatenate([np.roll(outline, -1, axis=0) - outline for outline in outlines])
+    longest = vectors[np.argsort(-np.linalg.norm(vectors, axis=1))[:256]]  # the cost grows with the square
+    return _common_heading(longest, np.linalg.norm(longest, axis=1))
+
+
+def _axes(walls: list[_Wall]) -> NDArray:
+    """[2, 2] whose rows are the two perpendicular headings that most of the walls follow."""
+    yaw = _common_heading(np.array([wall.vector for wall in walls]), np.array([wall.points for wall in walls]))
     return sphere.headings(np.array([yaw, yaw + np.pi / 2]))
 
 
@@ -160,8 +181,8 @@ def _manhattan(points: NDArray, walls: list[_Wall], tolerance: float) -> NDArray
         filled = shapely.area(shapely.intersection(cells, outline)) > 0.35 * shapely.area(cells)
         for part in shapely.get_parts(shapely.union_all(cells[filled])):
             ring = shapely.simplify(shapely.orient_polygons(part).exterior, 1e-9)
-            if _is_room(corners := shapely.get_coordinates(ring)[:-1] @ axes):
-                return corners
+            if is_room(corners := shapely.get_coordinates(ring)[:-1]):
+                return remove_steps(corners, points @ axes.T) @ axes
     return _cuboid(points, walls, tolerance)
 
 

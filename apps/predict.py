@@ -138,7 +138,7 @@ class Job:
             log.warning("%s: no floor was found, so its depth stays relative", source.origin)
         if engine.card.has_layout and prediction.layout is None:
             log.warning("%s does not see the horizon all the way round, so it has no layout", source.origin)
-        formats = self.formats or [name for name, kind in writers.FORMATS.items() if kind.applies(prediction)]
+        formats = self.formats or writers.default_formats(prediction)
         return self._write(prediction, source.name, formats)[-1]
 
     def _predictions(self, engine: Engine, frames: video.Video) -> Generator[writers.Prediction, None, None]:
@@ -161,8 +161,8 @@ class Job:
     def _video(self, engine: Engine, source: Source) -> Path:
         frames, formats = video.Video(source.origin), self.formats or _VIDEO_DEFAULT
         preview, records = (
-            self.output / f"{source.name}{endings.VIDEO_PREVIEW}",
-            self.output / f"{source.name}{endings.VIDEO_RECORDS}",
+            self.output / f"{source.name}{endings.VIDEO['preview']}",
+            self.output / f"{source.name}{endings.VIDEO['json']}",
         )
         each_frame, done = [name for name in formats if name not in _VIDEO_DEFAULT], 0
         with ExitStack() as stack:

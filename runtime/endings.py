@@ -7,10 +7,18 @@ RESULTS = {
     "relative-png": ".depth-relative.png",
     "json": ".json",
     "panoannotator": ".panoannotator.json",
+    "scan": ".scan.json",
     "ply": ".ply",
+    "cloud": ".cloud.ply",
     "glb": ".glb",
+    "obj": ".obj",
+    "mesh": ".mesh.glb",
+    "mesh-obj": ".mesh.obj",
     "svg": ".svg",
+    "dxf": ".dxf",
     "preview": ".preview.jpg",
 }
-VIDEO_PREVIEW, VIDEO_RECORDS = ".preview.mp4", ".jsonl"
-ALL = (*RESULTS.values(), VIDEO_PREVIEW, VIDEO_RECORDS)
+#: The formats that give one file for a whole video.
+VIDEO = {"json": ".jsonl", "scan": ".scan.jsonl", "preview": ".preview.mp4"}
+_BESIDE_OBJ = ".obj.mtl", *(f".obj.{part}.jpg" for part in ("walls", "floor", "ceiling", "surface"))
+ALL = (*RESULTS.values(), *VIDEO.values(), *_BESIDE_OBJ)

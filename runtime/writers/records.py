@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..progress import printable
 from .prediction import Prediction
 
 
@@ -18,8 +19,15 @@ def record(prediction: Prediction) -> dict[str, Any]:
         "pose": layout.pose.round(7).tolist(),
     }
     return {
+        "source": prediction.source and printable(prediction.source),
+        "time": scene.time,
         "architecture": scene.card.architecture,
-        "metric": scene.metric,
+        "weights": scene.card.weights,
+        "precision": scene.card.precision,
+        "options": prediction.options,
+        "usable": scene.usable,
+        "reason": scene.reason,
+        "metric": scene.usable and scene.metric,
         "unit": scene.unit,
         "camera_height": scene.camera_height,
         "up": scene.up.round(7).tolist(),
@@ -32,12 +40,14 @@ def summary(prediction: Prediction) -> bytes:
 
 
 def panoannotator(prediction: Prediction) -> bytes:
-    """Its points are (right, down, backward), and run clockwise so that the walls' normals face outwards."""
+    """Its points are (right, up, backward) from the camera, and run clockwise so that walls face outwards."""
     layout = prediction.require_layout()
     forward, left = layout.corners[::-1].T
-    points = np.stack([-left, np.full_like(left, layout.camera_height), -forward], axis=1)
+    points = np.stack([-left, np.zeros_like(left), -forward], axis=1)
     normals = np.cross(points - np.roll(points, -1, axis=0), (0, 1, 0))
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    across = 0.5 - np.arctan2(left, forward) / (2 * np.pi)  # where each corner is in the picture, from 0 to 1
+    corners = [{"xyz": xyz, "coords": [u, 0.5], "id": n} for n, (xyz, u) in enumerate(zip(points.tolist(), across))]
     count = len(points)
     walls = [
         {
@@ -52,7 +62,7 @@ def panoannotator(prediction: Prediction) -> bytes:
         "layoutHeight": layout.height,
         "cameraCeilingHeight": layout.height - layout.camera_height,
         "layoutObj2ds": {"num": 0, "obj2ds": []},
-        "layoutPoints": {"num": count, "points": [{"xyz": xyz, "id": n} for n, xyz in enumerate(points.tolist())]},
+        "layoutPoints": {"num": count, "points": corners},
         "layoutWalls": {"num": count, "walls": walls},
     }
     return json.dumps(document, indent=2).encode()

@@ -37,6 +37,10 @@ _FORMAT_1_DEPTH = {
 }
 
 
+class NoCardError(InputError):
+    """A file that holds no model card."""
+
+
 @dataclass(frozen=True)
 class Card:
     """What a model file holds. Sizes are (width, height); `docs/formats.md` describes each field."""
@@ -52,6 +56,9 @@ class Card:
     frame_size: tuple[int, int] | None = None
     level: bool = False
     bgr: bool = False
+    lenses: dict[str, Any] | None = None
+    adapter: str | None = None
+    trained_on: tuple[str, ...] = ()
     calibration: str | None = None
     built_with: dict[str, str] = field(default_factory=dict)
     gpu: str | None = None
@@ -83,7 +90,10 @@ class Card:
         return {"panoexport_format": FORMAT, **asdict(self)}
 
     def to_json(self) -> str:
-        return json.dumps(self.to_dict())
+        text = json.dumps(self.to_dict())
+        if len(text) >= _MAX_BYTES:
+            raise InputError(f"the model card takes {len(text)} bytes, and an engine has room for {_MAX_BYTES - 1}")
+        return text
 
     @classmethod
     def from_json(cls, text: str, source: Path) -> "Card":
@@ -99,6 +109,7 @@ class Card:
                 stored["outputs"]["depth"] = _FORMAT_1_DEPTH[stored["outputs"]["depth"]].value
             for name in ("input_size", "frame_size"):
                 stored[name] = stored[name] and tuple(stored[name])
+            stored["trained_on"] = tuple(stored.get("trained_on", ()))
             return cls(**stored)
         except InputError as error:
             raise InputError(f"{source} has a newer model card, so upgrade panoexport: {error}") from error
@@ -119,7 +130,7 @@ class Card:
                 start = start if start >= 0 else data.find(_MARK)
                 if start >= 0:
                     return cls.from_json(data[start : start + _MAX_BYTES].decode("latin-1"), path)
-        raise InputError(
+        raise NoCardError(
             f"{path} has no panoexport model card: it is cut short, or was not made by "
             "`panoexport onnx` or `panoexport trt`"
         )

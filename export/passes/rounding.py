@@ -5,14 +5,19 @@ Weights are FP16 values, sums inside one operator are FP32, and every result tha
 to FP16, overflow included. A GPU that fuses neighbouring operators rounds less often than this.
 """
 
+import math
+
 import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes import common
 
+from ..costs import multiply_adds
 from ..ops import Ops
 from .flatten import flatten
 
 FLOAT, HALF = ir.DataType.FLOAT, ir.DataType.FLOAT16
+#: A tensor core adds this many products at a time.
+_PRODUCTS_PER_STEP = 16
 #: Operators that only move or choose values, and so add no rounding.
 _EXACT = {
     *("Concat", "DepthToSpace", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape", "Slice", "Split"),
@@ -40,15 +45,33 @@ def round_like_gpu(model: ir.Model) -> None:
         stepwise = _is_plain_lstm(node)
         for value in results[:1] if stepwise else results:
             readers = list(value.uses())
-            rounded = _stepwise_lstm(op, node) if stepwise else _rounded(op, value)
+            rounded = _stepwise_lstm(op, node) if stepwise else _rounded(op, value, _terms(node))
+            rounded.type, rounded.shape = value.type, value.shape
             for reader, index in readers:
                 reader.replace_input_with(index, rounded)
         graph.insert_after(node, op.nodes)
     common.RemoveUnusedNodesPass()(model)
 
 
-def _rounded(op: Ops, x: ir.Value) -> ir.Value:
-    return op.Cast(op.Cast(x, to=HALF), to=FLOAT)
+def _terms(node: ir.Node) -> int:
+    """How many products each result of a convolution or a matrix product adds up."""
+    if node.op_type not in ("Conv", "ConvTranspose", "MatMul", "Gemm"):
+        return 1
+    outputs = node.outputs[0].shape
+    assert outputs is not None
+    return multiply_adds(node) // math.prod(outputs.numpy())
+
+
+def _rounded(op: Ops, x: ir.Value, terms: int = 1) -> ir.Value:
+    """`x` in FP16, as the sum of that many products."""
+    rounded = op.Cast(op.Cast(x, to=HALF), to=FLOAT)
+    steps = terms / _PRODUCTS_PER_STEP
+    if steps <= 1:
+        return rounded
+    # Independent errors add as squares, and the running sum is on average half as large, in square, as the last.
+    growth = math.sqrt((steps + 1) / 2)
+    drifted = op.Add(x, op.Mul(op.Sub(rounded, x), growth))
+    return _rounded(op, drifted)
 
 
 def _is_plain_lstm(node: ir.Node) -> bool:

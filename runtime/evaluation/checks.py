@@ -15,7 +15,7 @@ LEANING = 0.15, -0.1, 1.0
 
 
 def usual_alignment(card: Card) -> str:
-    return "scale-shift" if card.depth_kind == DepthKind.RELATIVE else "none"
+    return "scale-shift" if card.depth_kind in (DepthKind.RELATIVE, DepthKind.INVERSE) else "none"
 
 
 def compare(tested: Engine, reference: Engine, pictures: Sequence[Path] = ()) -> differences.Difference:

@@ -1,5 +1,6 @@
 """How far two forms of one model are apart, in the task's own terms."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -34,7 +35,8 @@ class Difference:
     def share_of_limit(self) -> float:
         """The largest share of its limit that a measure uses."""
         depth = 0 if self.depth is None else self.depth / self.limits.depth
-        return max(depth, 0 if self.iou is None else (1 - self.iou) / (1 - self.limits.iou))
+        layout = 0 if self.iou is None else (1 - self.iou) / (1 - self.limits.iou)
+        return math.inf if math.isnan(depth + layout) else max(depth, layout)
 
     @property
     def passed(self) -> bool:

@@ -14,7 +14,7 @@ import click
 _EXTRA_OF = {
     **dict.fromkeys(("onnx", "onnx_ir", "onnxscript", "polygraphy"), "build"),
     **dict.fromkeys(("safetensors", "torch"), "export"),
-    **dict.fromkeys(("fastapi", "prometheus_client", "starlette", "uvicorn"), "serve"),
+    **dict.fromkeys(("fastapi", "fastapi_offline", "prometheus_client", "starlette", "uvicorn"), "serve"),
     "ray": "ray",
     "rosbags": "bags",
     **dict.fromkeys(("huggingface_hub", "tensorboard"), "train"),

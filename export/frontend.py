@@ -79,7 +79,11 @@ class Frontend:
 
 def _check_size(size: resizing.Size, batch: int) -> None:
     width, height = size
-    if not pictures.is_full_sphere(size) or not 32 <= height <= pictures.MAX_HEIGHT or 3 * batch * width * height >= 2**31:
+    if (
+        not pictures.is_full_sphere(size)
+        or not 32 <= height <= pictures.MAX_HEIGHT
+        or 3 * batch * width * height >= 2**31
+    ):
         raise InputError(
             f"the input size must be 2:1, from 64x32 to {pictures.MAX_WIDTH}x{pictures.MAX_HEIGHT}, "
             f"and under 2 GiB a batch; got {width}x{height}"

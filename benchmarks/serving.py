@@ -17,7 +17,6 @@ from common import HAS_GPU, bench, command, median_ms, python, table
 from panoexport.runtime import Engine, backends, read_picture
 from panoexport.runtime.evaluation import checks
 from panoexport.runtime.geometry import floor, sphere
-from panoexport.runtime.geometry.levelling import estimate_up
 
 ROOM = read_picture(checks.ROOMS[0])
 Rows = Iterator[tuple[Any, ...]]
@@ -71,11 +70,6 @@ def geometry(engine: Engine) -> Rows:
     scene, leaning = engine(ROOM, 1.5), sphere.rotation_about((1, 0, 0), 0.4)
     threads, depth = cv2.getNumThreads(), cv2.resize(scene.surface, (1024, 512))
     cv2.setNumThreads(1)
-    for path in checks.ROOMS:
-        yield (
-            f"Estimating up, {path.stem}",
-            median_ms(partial(estimate_up, sphere.rotate(read_picture(path).pixels, leaning))),
-        )
     yield "Levelling a 1024x512 frame", median_ms(partial(sphere.rotate, ROOM.pixels, leaning))
     yield "Scale and shift from the floor", median_ms(partial(floor.fit_floor, depth))
     for shape in ("free", "manhattan", "cuboid"):

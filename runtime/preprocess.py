@@ -1,86 +1,155 @@
-"""From whatever a caller passes to what the graph takes: decoded, placed, resized and levelled."""
+"""From whatever a caller passes to what the graph takes: decoded, placed, checked, resized and levelled."""
 
 import logging
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .backends import Frame
-from .backends.arrays import DeviceArray
+from . import screening
+from .backends import DeviceArray, Frame
 from .card import Card
 from .errors import InputError
 from .geometry import sphere
-from .geometry.levelling import estimate_up
+from .inputs import masks
+from .inputs.lenses import Lenses
 from .inputs.pictures import FieldOfView, Picture, as_picture, check_frame
-from .inputs.tags import Window
+from .inputs.resizing import Size
+from .screening import Finding, filling
 
 log = logging.getLogger("panoexport")
 
-_IDENTITY = np.eye(3)
 #: Heights outside this are almost surely in the wrong unit.
 _LOWEST_M, _HIGHEST_M = 0.01, 20
+_LOWEST_CEILING_M, _HIGHEST_CEILING_M = 1, 50
 
 
-@dataclass(frozen=True)
+@dataclass
 class Request:
-    """The options of one call; see `Engine.__call__`."""
+    """The options of one call; see `Engine.__call__`. Without `checks`, a frame is taken as it comes."""
 
     camera_height: float | None = None
     up: ArrayLike | str | None = None
     bgr: bool = False
     fov: FieldOfView | None = None
+    mask: masks.MaskSource | None = None
+    ceiling_height: float | None = None
+    lenses: Lenses | None = None
+    checks: bool = True
 
     def __post_init__(self) -> None:
-        height = self.camera_height
-        if height is not None and not (
-            isinstance(height, int | float | np.number) and _LOWEST_M <= height <= _HIGHEST_M
-        ):
-            raise InputError(f"the camera's height must be {_LOWEST_M} to {_HIGHEST_M} metres; got {height!r}")
+        self.camera_height = _metres("the camera's height", self.camera_height, _LOWEST_M, _HIGHEST_M)
+        self.ceiling_height = _metres(
+            "the ceiling's height", self.ceiling_height, _LOWEST_CEILING_M, _HIGHEST_CEILING_M
+        )
+        if self.camera_height is not None and self.ceiling_height is not None:
+            raise InputError("give the camera's height or the ceiling's, not both: either one sets the scale")
+        _stated(self.up)
+        if self.mask is not None:
+            self.mask = masks.read_mask(self.mask)
 
 
 class Prepared(NamedTuple):
+    """A graph's inputs, and what goes with them into the `Scene`."""
+
     frame: Frame
     rotation: NDArray
-    up: NDArray
-    window: Window | None
+    finding: Finding
+    time: float | None
+
+
+def _metres(name: str, value: Any, lowest: float, highest: float) -> float | None:
+    if value is None:
+        return None
+    if not (isinstance(value, int | float | np.number) and lowest <= value <= highest):
+        raise InputError(f"{name} must be {lowest} to {highest} metres; got {value!r}")
+    return float(value)
+
+
+def _stated(up: ArrayLike | str | None) -> NDArray | None:
+    return None if up is None or (isinstance(up, str) and up == "auto") else sphere.unit_up(up)
+
+
+def decoding_width(card: Card) -> int | None:
+    """How wide a file needs to be decoded. None for every pixel: filters other than area depend on them all."""
+    return max(card.graph_size[0], screening.WIDEST) if card.resize == "area" else None
+
+
+def prepare(source: Any, card: Card, request: Request, device: str = "cpu", last_up: NDArray | None = None) -> Prepared:
+    """The one path from a file or a frame to a graph's input.
+
+    Args:
+        last_up: up in the same camera's previous frame.
+    """
+    given = source if isinstance(source, Picture) else Picture(source)
+    up = _stated(given.up if request.up is None else request.up)
+
+    if DeviceArray.holds(given.pixels):
+        array = DeviceArray(given.pixels)
+        check_frame(array.shape, array.dtype)
+        if _fits_graph(array, given, card, request, device):
+            glimpse = replace(given, pixels=array.thumbnail(_glimpse_size(array, up if request.checks else sphere.UP)))
+            picture = _place(glimpse, card, request)
+            finding = _look(picture, card, request, up, last_up)
+            if picture.size == glimpse.size and (card.level or finding.up[2] == 1):
+                return Prepared(array, sphere.level_frame(finding.up), finding, picture.time)
+        _warn_of_round_trip()
+        source = replace(given, pixels=array.to_host())
+
+    picture = _place(source, card, request)
+    finding = _look(picture, card, request, up, last_up)
+    rotation = sphere.level_frame(finding.up)
+    turn_here = rotation if finding.up[2] < 1 and not card.level else None
+    return Prepared(_host_frame(picture, card, finding, turn_here), rotation, finding, picture.time)
+
+
+def _place(source: Any, card: Card, request: Request) -> Picture:
+    picture = as_picture(source, request.bgr, request.fov, width=decoding_width(card), lenses=request.lenses)
+    return picture.masked(request.mask)
+
+
+def _look(picture: Picture, card: Card, request: Request, up: NDArray | None, last_up: NDArray | None) -> Finding:
+    guess = next(each for each in (last_up, picture.tagged_up, sphere.UP) if each is not None)
+    if request.checks:
+        return screening.screen(picture, card.input_size, up, guess)
+    return screening.unchecked(picture, card.input_size, guess if up is None else up)
+
+
+def _host_frame(picture: Picture, card: Card, finding: Finding, rotation: NDArray | None) -> NDArray:
+    """The picture at the graph's size and in its channel order, turned by `rotation`, with what is unseen filled in."""
+    # `at` swaps the channels of a picture that is marked BGR, so mark it only if the graph wants the other order.
+    frame = replace(picture, bgr=picture.bgr != card.bgr).at(card.graph_size, card.resize, rotation)
+    if finding.seen is None:
+        return frame
+    seen, backdrop = finding.seen, finding.thumbnail
+    if rotation is not None:
+        seen, backdrop = sphere.rotate_mask(seen, rotation), sphere.rotate(backdrop, rotation)
+    if card.bgr:
+        backdrop = cv2.cvtColor(backdrop, cv2.COLOR_RGB2BGR)
+    return filling.paint_over(frame, seen, backdrop)
+
+
+def _fits_graph(array: DeviceArray, given: Picture, card: Card, request: Request, device: str) -> bool:
+    """Whether a GPU array is what the graph takes, byte for byte."""
+    in_place = array.contiguous and device == f"cuda:{array.index}"
+    same_format = array.shape[1::-1] == card.graph_size and (given.bgr or request.bgr) == card.bgr
+    needs_placing = given.window or request.fov or given.lenses or request.lenses
+    return in_place and same_format and not needs_placing
+
+
+def _glimpse_size(array: DeviceArray, up: NDArray | None) -> Size:
+    """A size with the array's proportions that is enough for screening."""
+    height, width, _ = array.shape
+    needed = min(width, screening.size_needed(up)[0])
+    return needed, round(needed * height / width)
 
 
 @cache
 def _warn_of_round_trip() -> None:
     log.warning(
-        "a GPU array is going through the host. To avoid that, pass contiguous RGB on the engine's GPU, "
-        "export with --input-size at the frames' size, and add --level for tilted frames"
+        "a GPU array is going through the host. To avoid that, pass a contiguous array on the engine's GPU, and "
+        "export with --input-size at the frames' size, --bgr for BGR frames and --level for tilted ones"
     )
-
-
-def prepare(source: Any, card: Card, request: Request, device: str = "cpu") -> Prepared:
-    """The one path from a file or a frame to a graph's input."""
-    picture = source if isinstance(source, Picture) else Picture(source)
-    up = picture.up if request.up is None else request.up
-    estimate = isinstance(up, str) and up == "auto"
-
-    if DeviceArray.holds(picture.pixels):
-        array = DeviceArray(picture.pixels)
-        check_frame(array.shape, array.dtype)
-        as_it_is = array.contiguous and array.shape[1::-1] == card.graph_size and device == f"cuda:{array.index}"
-        if as_it_is and not (estimate or picture.bgr or request.bgr or picture.window or request.fov):
-            unit = sphere.UP if up is None else sphere.unit_up(up)
-            if card.level or unit[2] == 1:
-                return Prepared(array, sphere.level_frame(unit) if card.level else _IDENTITY, unit, None)
-        _warn_of_round_trip()
-        source = replace(picture, pixels=array.to_host())
-
-    picture = as_picture(source, request.bgr, request.fov)
-    frame = picture.at(card.graph_size, card.resize)
-    if estimate:
-        up = estimate_up(frame if len(frame) == 512 else picture.at((1024, 512)))
-    elif up is None:
-        up = picture.up
-    unit = sphere.UP if up is None else sphere.unit_up(up)
-    if unit[2] == 1:
-        return Prepared(frame, _IDENTITY, unit, picture.window)
-    rotation = sphere.level_frame(unit)
-    return Prepared(frame if card.level else sphere.rotate(frame, rotation), rotation, unit, picture.window)

@@ -6,12 +6,11 @@ import shapely
 import torch
 from helpers import L_ROOM, degrees_between, from_xz, layout_of, lean, perfect_scene, postprocess_cases
 
-from panoexport.runtime import Card, Scene, read_picture
+from panoexport.runtime import Card, Picture, Scene, read_picture, screening
 from panoexport.runtime.card import DepthKind
 from panoexport.runtime.evaluation import checks, metrics
 from panoexport.runtime.geometry import sphere
 from panoexport.runtime.geometry.corners import SHAPES, fit_corners
-from panoexport.runtime.geometry.levelling import estimate_up
 from panoexport.training import rooms
 from panoexport.training.data import labels
 
@@ -19,6 +18,10 @@ from panoexport.training.data import labels
 def affine_scene(depth, camera_height):
     card = Card("", depth.shape[::-1], "area", {"depth": DepthKind.RELATIVE.value}, "")
     return Scene(card, {"depth": depth[None].astype(np.float32)}, camera_height)
+
+
+def estimate_up(rgb):
+    return screening.screen(Picture(rgb), (128, 64), None).up
 
 
 def test_the_frame_is_forward_left_up():
@@ -105,7 +108,7 @@ def test_up_on_tilted_real_pictures(pattern, samples):
 def test_pose_tags_agree_with_the_picture(samples):
     for path in (samples / "camera/theta_m15").iterdir():
         picture = read_picture(path)
-        assert degrees_between(estimate_up(picture.pixels), picture.up) < 1
+        assert degrees_between(estimate_up(picture.pixels), picture.tagged_up) < 1
 
 
 def test_up_is_left_alone_without_evidence(lite):

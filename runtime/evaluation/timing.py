@@ -10,6 +10,7 @@ import psutil
 from numpy.typing import NDArray
 
 from ..engine import Engine
+from ..inputs.pictures import Picture
 from ..preprocess import Request, prepare
 from ..scene import Scene
 
@@ -43,23 +44,30 @@ def peak_host_bytes() -> int:
 def measure(engine: Engine, frame: NDArray, runs: int | None = None) -> dict[str, Any]:
     """Time calls on a full batch of a host frame, and then each stage of one.
 
-    `postprocess` is reading `depth` and `layout` from the scenes, which a call does not do by itself.
+    A call checks which way is up, unless it is told: `stated_up` is the same call with `up="level"`. `postprocess` is
+    reading `depth` and `layout` from the scenes, which a call does not do by itself.
     """
-    card, backend, frames = engine.card, engine.backend, [frame] * engine.card.batch
+    card, backend = engine.card, engine.backend
+    frames, request = [Picture(frame, bgr=card.bgr)] * card.batch, Request(lenses=engine.lenses)
 
     def median(work: Callable[[], object]) -> float:
         return float(np.median(times_ms(work, runs)))
 
+    def postprocess() -> object:
+        scenes = [Scene(card, outputs) for _ in frames]
+        return [(scene.depth, scene.layout) for scene in scenes]
+
     calls = times_ms(lambda: engine(frames), runs)
-    ready, outputs = prepare(frame, card, Request()), engine(frame).outputs
+    ready, outputs = prepare(frames[0], card, request), engine(frames[0]).outputs
     whole = median(lambda: backend.submit([ready.frame] * card.batch, [ready.rotation] * card.batch)())
     network = whole if engine.device == "cpu" else median(backend.replay)
     return {
         **{f"p{n}_ms": float(np.percentile(calls, n)) for n in (50, 90, 99)},
         "frames_per_s": float(1000 * card.batch / calls.mean()),
         "runs": len(calls),
-        "preprocess_ms": median(lambda: [prepare(each, card, Request()) for each in frames]),
+        "stated_up_p50_ms": median(lambda: engine(frames, up="level")),
+        "preprocess_ms": median(lambda: [prepare(each, card, request) for each in frames]),
         "transfer_ms": max(0.0, whole - network),
         "network_ms": network,
-        "postprocess_ms": median(lambda: [((scene := Scene(card, outputs)).depth, scene.layout) for _ in frames]),
+        "postprocess_ms": median(postprocess),
     }

@@ -10,6 +10,8 @@ from . import sphere
 
 #: Bounds on any distance read from a network, in camera heights, so that a polygon always exists.
 _NEAREST, _FARTHEST = 1e-3, 1e3
+#: A wall is taken to continue behind something this narrow, such as a mast.
+_WIDEST_GAP_DEG = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,3 +67,12 @@ def read_horizon(outputs: Mapping[str, NDArray]) -> tuple[NDArray, float]:
     else:
         horizon, ratio = np.abs(outputs["horizon"].astype(np.float64)), abs(outputs["ratio"].item())
     return horizon.clip(_NEAREST, _FARTHEST), float(np.clip(ratio, _NEAREST, _FARTHEST))
+
+
+def sees_all_walls(seen: NDArray) -> bool:
+    """Whether a level [H, W] bool mask shows enough of the walls, all the way round, for a layout."""
+    height, width = seen.shape
+    horizon = height // 2
+    above, below = seen[horizon // 2 : horizon].any(axis=0), seen[horizon : horizon + horizon // 2].any(axis=0)
+    shown = np.flatnonzero(above & below)
+    return len(shown) > 0 and np.diff(shown, append=shown[0] + width).max() - 1 <= width * _WIDEST_GAP_DEG / 360

@@ -1,103 +1,110 @@
-"""Finding which way is up from a picture's straight lines.
+"""Finding a room's axes from the edges in its picture.
 
-A straight edge and the camera span a plane. The planes of all upright edges contain the up direction,
-and in most rooms those of the level edges contain one of two perpendicular headings.
+The planes of all upright edges contain the vertical, and in most rooms those of the level edges contain one of two
+perpendicular headings. Edges alone cannot say which of the three axes is the vertical, or which end of it is up.
 """
 
-from functools import cache
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from . import sphere
+from .edges import Edges
 
-_SOURCE, _FACE, _FOCAL = 512, 336, 160
-#: Beyond this, a wall's normal is nearer to the camera's z than up is.
-_MAX_TILT = np.radians(45)
-#: Below this a picture is as level as can be told, and resampling it would only blur it.
-_MIN_TILT = np.radians(0.2)
-_SIDES = [sphere.rotation_about(sphere.UP, n * np.pi / 2) for n in range(4)]
-_CUBE = np.array(_SIDES + [sphere.rotation_about((0, 1, 0), sign * np.pi / 2) for sign in (1, -1)])
-
-
-def _face_rays(column: NDArray, row: NDArray) -> NDArray:
-    centre = (_FACE - 1) / 2
-    return np.stack([np.full_like(column, _FOCAL), centre - column, centre - row], axis=-1)
+#: An edge runs along an axis if its plane comes this close to it, in radians.
+_TOLERANCE = float(np.radians(3))
+#: The tolerance of each step of a fit, in degrees.
+_QUICK_STEPS, _CAREFUL_STEPS = (6, 4, 3, 3), (6, 5, 4, 3, 3, 3, 2.5, 2.5)
+_HEADING_BINS = 30
+#: [2, pairs]: the edges to cross in a search, as shares of the way down their list. The clearest come up most often.
+_PAIRS = np.random.default_rng(0).random((2, 400)) ** 1.5
+_PROPOSALS, _FINALISTS = 20, 3
 
 
-@cache
-def _cube_maps() -> list[tuple[NDArray, NDArray]]:
-    rays = _face_rays(*np.indices((_FACE, _FACE), np.float32)[::-1])
-    return [sphere.to_pixels(rays @ face.T.astype(np.float32), _SOURCE) for face in _CUBE]
+class Fit(NamedTuple):
+    """Three perpendicular axes, and how well a picture's edges follow them.
+
+    Attributes:
+        axes: [3, 3] unit vectors in the camera's frame, as rows.
+        support: the share of the edges, by weight, that run along one of them.
+        firmness: how much of that is beyond chance, and resists leaning the last axis in the direction that is held
+            least. It is about 0 for chance, and 0.03 to 0.1 for a room.
+    """
+
+    axes: NDArray
+    support: float
+    firmness: float
 
 
-def _unit(vectors: NDArray) -> NDArray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
+def _agreement(sines: NDArray, tolerance: float) -> NDArray:
+    """Tukey's biweight: 1 for an edge that runs along an axis, falling to 0 at `tolerance`."""
+    return np.square((1 - np.square(sines / tolerance)).clip(0, 1))
 
 
-def _segments(grey: NDArray) -> tuple[NDArray, NDArray]:
-    """The unit normals [S, 3] of the straight edges' planes, and their lengths [S] in radians."""
-    detector, ends = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD), [np.empty((0, 2, 3))]
-    for face, maps in zip(_CUBE, _cube_maps()):
-        lines = detector.detect(cv2.remap(grey, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP))[0]
-        if lines is not None:
-            ends.append(_unit(_face_rays(*lines.reshape(-1, 2, 2).transpose(2, 0, 1))) @ face.T)
-    pairs = np.concatenate(ends)
-    normals = np.cross(pairs[:, 0], pairs[:, 1])
-    lengths = np.linalg.norm(normals, axis=1)
-    longest = np.argsort(-lengths)[: min(500, np.count_nonzero(lengths > np.radians(3)))]
-    return _unit(normals[longest]), lengths[longest]
+def _sines(axes: NDArray, edges: Edges) -> NDArray:
+    """[..., N] float32 sines of the angles between [..., 3] axes and the edges' planes."""
+    return axes.astype(np.float32) @ edges.normals.T
 
 
-def _proposals(normals: NDArray, lengths: NDArray) -> list[NDArray]:
-    """The best few rooms' axes, as rows (heading, heading, up), from pairs of long edges."""
-    first, second = np.triu_indices(min(len(normals), 70), 1)
-    crossings = _unit(np.cross(normals[first], normals[second]))
-    ups = crossings * np.sign(crossings[:, 2:])
-    ups = ups[ups[:, 2] > np.cos(_MAX_TILT)]
-    forward = _unit(np.cross((0, 1, 0), ups))
-    left = np.cross(ups, forward)
-    upright = np.abs(ups @ normals.T) < np.radians(1.5)
-    # Every other edge, taken as level, votes for a heading modulo a quarter turn.
-    votes = (np.arctan2(left @ normals.T, forward @ normals.T) / (np.pi / 2) * 45).astype(int) % 45
-    tally = np.zeros((len(ups), 45))
-    np.add.at(tally, (np.arange(len(ups))[:, None], votes), lengths * ~upright)
-    tally += np.roll(tally, -1, axis=1)
-    chosen: list[NDArray] = []
-    for n in np.argsort(-(upright @ lengths + tally.max(axis=1))):
-        if all(axes[2] @ ups[n] < np.cos(np.radians(3)) for axes in chosen):
-            turn = sphere.rotation_about(ups[n], (tally[n].argmax() + 1) * np.pi / 90)
-            chosen.append(np.stack([turn @ forward[n], turn @ left[n], ups[n]]))
-            if len(chosen) == 4:
-                break
-    return chosen
+def _normal_equations(sines: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:
+    """The [3, 3] matrix and [3] vector for the small turn that minimises the weighted squares of [3, N] `sines`."""
+    # For each axis, the weighted scatter [3, 3] of the normals, in the axes' own frame.
+    x, y, z = ((weights[:, None] * sines).reshape(9, -1) @ sines.T).reshape(3, 3, 3)
+    matrix = [
+        [y[2, 2] + z[1, 1], -z[0, 1], -y[0, 2]],
+        [-z[0, 1], z[0, 0] + x[2, 2], -x[1, 2]],
+        [-y[0, 2], -x[1, 2], x[1, 1] + y[0, 0]],
+    ]
+    return np.array(matrix), np.array([y[1, 2] - z[1, 2], z[0, 2] - x[0, 2], x[0, 1] - y[0, 1]])
 
 
-def _refine(axes: NDArray, normals: NDArray, lengths: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """Robust Gauss-Newton. Returns the axes, each edge's axis, and the length that it lends them."""
-    for tolerance in np.radians([3, 3, 2, 2, 1.5, 1.5, 1.2, 1.2]):
-        nearest = np.abs(normals @ axes.T).argmin(axis=1)
-        error = (normals * axes[nearest]).sum(axis=1)
-        support = lengths * (1 - (error / tolerance) ** 2).clip(min=0) ** 2
-        slope = np.cross(axes[nearest], normals)
-        weighted = slope.T * support * lengths.clip(max=0.3)
-        step = np.linalg.solve(weighted @ slope + 1e-6 * np.eye(3), -weighted @ error)
-        axes = axes @ sphere.rotation_about(step, 1).T
-    return axes, nearest, support
+def _complete(axis: NDArray, edges: Edges) -> NDArray:
+    """[3, 3] axes as rows: the two headings about `axis` that most edges follow, and then `axis` itself."""
+    frame = sphere.level_frame(axis).T
+    forward, left, up = _sines(frame, edges)
+    bins = np.floor(np.arctan2(left, forward) * (_HEADING_BINS / (np.pi / 2))).astype(int) % _HEADING_BINS
+    # An upright edge has no heading, and one on the horizon fits any.
+    telling = edges.weights * (np.abs(up) > _TOLERANCE) * np.sqrt(forward**2 + left**2)
+    votes = np.bincount(bins, telling, _HEADING_BINS)
+    votes += votes[np.arange(-1, _HEADING_BINS - 1)]  # now centred on each bin's lower end
+    return sphere.rotation_about(sphere.UP, -votes.argmax() / _HEADING_BINS * np.pi / 2) @ frame
 
 
-def estimate_up(rgb: NDArray) -> NDArray | None:
-    """The world's up in the frame of a panorama that leans by under 45 degrees; None without evidence."""
-    small = cv2.resize(np.ascontiguousarray(rgb), (2 * _SOURCE, _SOURCE), interpolation=cv2.INTER_AREA)
-    normals, lengths = _segments(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY))
-    fits = [_refine(axes, normals, lengths) for axes in _proposals(normals, lengths)]
-    if not fits:
-        return None
-    axes, nearest, support = max(fits, key=lambda fit: fit[2].sum())
-    upright = support * (nearest == 2)
-    # Upright edges must be seen in more than one direction, and chance alone explains a tenth or so.
-    spread = np.linalg.eigvalsh((normals.T * upright) @ normals)[1]
-    if np.count_nonzero(upright) < 6 or spread < 0.2 or support.sum() < 0.25 * lengths.sum():
-        return None
-    return sphere.UP if axes[2, 2] > np.cos(_MIN_TILT) else axes[2]
+def _fit(axes: NDArray, edges: Edges, tolerances_deg: Sequence[float]) -> Fit:
+    """Robust Gauss-Newton: turn the axes until the edges that nearly follow them do so best."""
+    for tolerance in np.radians(tolerances_deg).tolist():
+        sines = _sines(axes, edges)
+        matrix, vector = _normal_equations(sines, edges.weights * _agreement(sines, tolerance))
+        axes = sphere.rotation_about(np.linalg.solve(matrix + 1e-3 * np.eye(3), vector), 1) @ axes
+
+    sines, shares = _sines(axes, edges), edges.weights / (edges.weights.sum() + 1e-9)
+    agreement = _agreement(sines, _TOLERANCE)
+    by_chance = _agreement(sines, 4 * _TOLERANCE) / 4
+    matrix, _ = _normal_equations(sines, shares * (agreement - by_chance))
+    return Fit(axes, float(agreement.max(axis=0) @ shares), float(np.linalg.eigvalsh(matrix[:2, :2])[0]))
+
+
+def fit_near(up: NDArray, edges: Edges) -> Fit:
+    """The axes whose last is within a few degrees of `up`. If there are none, the fit is not firm."""
+    return _fit(_complete(up, edges), edges, _QUICK_STEPS)
+
+
+def search(edges: Edges) -> Fit:
+    """The axes that most edges follow, at any tilt. Each starts as a direction where two edges' planes cross."""
+    first, second = edges.normals[(_PAIRS * len(edges.normals)).astype(int)]
+    crossings = np.cross(first, second).astype(np.float64)
+    lengths = np.linalg.norm(crossings, axis=1)
+    distinct = lengths > 0.2
+    directions = np.concatenate([[sphere.UP], crossings[distinct] / lengths[distinct, None]])
+    votes = _agreement(_sines(directions, edges), _TOLERANCE) @ edges.weights
+
+    proposals = []
+    for _ in range(_PROPOSALS):
+        best = directions[votes.argmax()]
+        proposals.append(_complete(best, edges))
+        votes[np.abs(directions @ best) > np.cos(np.radians(5))] = 0
+    support = _agreement(_sines(np.array(proposals), edges), 1.5 * _TOLERANCE).max(axis=1) @ edges.weights
+    fits = [_fit(proposals[n], edges, _CAREFUL_STEPS) for n in np.argsort(-support)[:_FINALISTS]]
+    return max(fits, key=lambda fit: fit.support)

@@ -9,6 +9,8 @@ from ..errors import InputError
 from . import sphere
 
 _MOUNT_BELOW = np.radians(-20)
+#: By how many of its expected errors a point is brought nearer.
+_CAUTION = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,30 +37,47 @@ class LaserScan:
 
     @classmethod
     def from_columns(cls, nearest: NDArray, beams: int, range_min: float, range_max: float) -> "LaserScan":
-        """Gather a level panorama's [W] distances into beams, each taking the nearest that it overlaps."""
+        """Gather a level panorama's [W] distances into beams, each taking the nearest that it overlaps.
+
+        A beam that overlaps an unseen column is unseen.
+        """
         if not 1 <= beams <= 16384 or not 0 <= range_min < range_max:
             raise InputError("a scan needs 1 to 16384 beams, and 0 <= range_min < range_max")
-        anticlockwise, edges = nearest[::-1], np.arange(beams + 1) * len(nearest)
+        anticlockwise = nearest[::-1]
+        edges = np.arange(beams + 1) * len(nearest)  # in columns, times `beams` to keep them whole
         last = anticlockwise[(edges[1:] - 1) // beams]
-        ranges = np.fmin(np.fmin.reduceat(anticlockwise, edges[:-1] // beams), last).astype(np.float32)
+        ranges = np.minimum(np.minimum.reduceat(anticlockwise, edges[:-1] // beams), last).astype(np.float32)
         ranges[ranges > range_max], ranges[ranges < range_min] = np.inf, -np.inf
         step = 2 * np.pi / beams
         first, no_intensities = step / 2 - np.pi, np.empty(0, np.float32)
         return cls(first, -first, step, float(range_min), float(range_max), ranges, no_intensities)
 
 
-def nearest_in_band(depth: NDArray, low: float, high: float, own_radius: float) -> NDArray:
-    """[W] floor distance to the nearest point of a level depth map with `low` <= z <= `high`.
+def nearest_in_band(
+    depth: NDArray, band: tuple[float, float], own_radius: float, log_error: NDArray | None = None
+) -> NDArray:
+    """[W] floor distance to the nearest point of a level [H, W] depth map whose height lies in `band`.
 
-    What lies well below the camera and within `own_radius` is its own mount, and no obstacle.
+    It is NaN in the columns where the horizon was not seen: anything could stand there.
+
+    Args:
+        own_radius: what is this near and well below the camera is its own mount, and no obstacle.
+        log_error: [H, W] expected error of log depth. Each point counts as nearer by a share of it.
     """
+    low, high = band
     lat = sphere.latitudes(len(depth)).astype(np.float32)[:, None]
     z, reach = depth * np.sin(lat), depth * np.cos(lat)
-    reach[(lat < _MOUNT_BELOW) & (reach < own_radius)] = np.inf
+    above, below = z > high, z < low
+    counts = (z >= low) & ~above
     # A far wall can pass through a thin band between two rows.
-    crosses = (z[:-1] > high) & (z[1:] < low)
-    nearest = np.minimum(
-        np.where((z >= low) & (z <= high), reach, np.inf).min(axis=0),
-        np.where(crosses, np.minimum(reach[:-1], reach[1:]), np.inf).min(axis=0),
-    )
-    return np.where(np.isinf(nearest) & np.isnan(depth[len(depth) // 2]), np.nan, nearest)
+    crosses = above[:-1] & below[1:]
+    counts[:-1] |= crosses
+    counts[1:] |= crosses
+    counts &= (reach >= own_radius) | (lat >= _MOUNT_BELOW)
+
+    if log_error is not None:
+        # Doubt alone never puts an obstacle inside the robot.
+        reach = np.maximum(reach * np.exp(-_CAUTION * log_error), np.minimum(reach, own_radius))
+    nearest = np.where(counts, reach, np.float32(np.inf)).min(axis=0)
+    nearest[np.isnan(depth[len(depth) // 2])] = np.nan
+    return nearest

@@ -6,7 +6,7 @@ to the *left* (anticlockwise from above), so the seam at +-pi is straight behind
 Latitude is positive above the horizon.
 """
 
-from collections.abc import Callable
+import math
 from functools import lru_cache
 
 import cv2
@@ -34,7 +34,7 @@ def headings(lon_rad: NDArray) -> NDArray:
     return np.stack([np.cos(lon_rad), np.sin(lon_rad)], axis=-1)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def rays(height: int) -> NDArray:
     """[H, 2H, 3] float32 unit vectors through the pixel centres; shared, so read-only."""
     lat = latitudes(height)[:, None, None]
@@ -58,30 +58,60 @@ def to_angles(column: NDArray, row: NDArray, height: int) -> tuple[NDArray, NDAr
     return (height - 0.5 - column) * np.pi / height, (height / 2 - 0.5 - row) * np.pi / height
 
 
-def _reader(directions: NDArray, height: int) -> Callable[[NDArray, int], NDArray]:
-    column, row = to_pixels(directions, height)
-    np.clip(row, 0, height - 1, out=row)
-    return lambda picture, mode: cv2.remap(np.ascontiguousarray(picture), column, row, mode, borderMode=cv2.BORDER_WRAP)
-
-
-def _turned_rays(height: int, rotation: NDArray) -> NDArray:
-    return cv2.transform(rays(height), rotation.astype(np.float32))
+def _remap(picture: NDArray, column: NDArray, row: NDArray, nearest: bool) -> NDArray:
+    interpolation = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
+    picture = np.ascontiguousarray(picture)
+    if picture.dtype == np.uint8 and picture.shape == (*column.shape, 3):  # four channels remap twice as fast
+        padded = _remap(cv2.cvtColor(picture, cv2.COLOR_RGB2RGBA), column, row, nearest)
+        return cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB)
+    return cv2.remap(picture, column, row, interpolation, borderMode=cv2.BORDER_WRAP)
 
 
 def look_up(picture: NDArray, directions: NDArray, nearest: bool = False) -> NDArray:
     """Read a panorama along [h, w, 3] float32 directions, wrapping at the seam."""
-    return _reader(directions, len(picture))(picture, cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR)
+    column, row = to_pixels(directions, len(picture))
+    return _remap(picture, column, row.clip(0, len(picture) - 1), nearest)
 
 
-def rotate(picture: NDArray, rotation: NDArray, nearest: bool = False) -> NDArray:
-    """The panorama whose direction d shows what `picture` has at `rotation @ d`."""
-    return look_up(picture, _turned_rays(len(picture), rotation), nearest)
+def rotated_rays(height: int, rotation: NDArray) -> NDArray:
+    """[H, 2H, 3] float32: `rotation @ ray` for each of `rays`, as a new array."""
+    return cv2.transform(rays(height), rotation.astype(np.float32))
+
+
+def _rotation_maps(rotation: NDArray, height: int, source_height: int) -> tuple[NDArray, NDArray]:
+    """Where `rotated_rays` fall in a panorama of `source_height`, as [H, 2H] float32 columns and rows."""
+    upper, lower = slice((height + 1) // 2), slice(height // 2)
+    to_seam = np.diag([-1, 1, 1]) @ rotation  # columns count clockwise from straight behind
+    behind, left, up = cv2.split(cv2.transform(rays(height)[upper], to_seam.astype(np.float32)))
+    # OpenCV's arctangents are good to 0.01 degrees, and are vectorised on every processor, which NumPy's are not.
+    reach, from_seam = cv2.cartToPolar(behind, left)
+    from_zenith = cv2.phase(up, reach)
+
+    per_radian = source_height / np.pi
+    columns, rows = np.empty((2, height, 2 * height), np.float32)
+    columns[upper] = from_seam * per_radian - 0.5
+    rows[upper] = (from_zenith * per_radian - 0.5).clip(0, source_height - 1)
+    # Opposite rays stay opposite, so the lower half follows from the upper one.
+    opposite = np.roll(columns[lower], height, axis=1)
+    columns[::-1][lower] = opposite - np.copysign(source_height, opposite - (source_height - 0.5))
+    rows[::-1][lower] = (source_height - 1) - np.roll(rows[lower], height, axis=1)
+    return columns, rows
+
+
+def rotate(picture: NDArray, rotation: NDArray, nearest: bool = False, height: int | None = None) -> NDArray:
+    """The panorama whose direction d shows what `picture` has at `rotation @ d`; as large, or `height` rows."""
+    return _remap(picture, *_rotation_maps(rotation, height or len(picture), len(picture)), nearest)
+
+
+def rotate_mask(seen: NDArray, rotation: NDArray) -> NDArray:
+    """`rotate` for [H, W] bool. A pixel that mixes in anything false is false."""
+    return rotate(np.logical_not(seen).view(np.uint8) * np.uint8(255), rotation) == 0
 
 
 def rotate_depth(depth: NDArray, rotation: NDArray) -> NDArray:
     """`rotate` for depth: smooth along a surface, but never a blend of two surfaces."""
-    read = _reader(_turned_rays(len(depth), rotation), len(depth))
-    smooth, nearest = read(depth, cv2.INTER_LINEAR), read(depth, cv2.INTER_NEAREST)
+    maps = _rotation_maps(rotation, len(depth), len(depth))
+    smooth, nearest = _remap(depth, *maps, nearest=False), _remap(depth, *maps, nearest=True)
     return np.where(np.abs(smooth - nearest) < 0.04 * nearest, smooth, nearest)
 
 
@@ -103,11 +133,17 @@ def unit_up(up: ArrayLike) -> NDArray:
     return vector / np.linalg.norm(vector)
 
 
+def angle_between(a: NDArray, b: NDArray) -> float:
+    """Radians between two unit vectors."""
+    return math.acos(min(1.0, max(-1.0, float(a @ b))))
+
+
 def level_frame(up: NDArray) -> NDArray:
     """The smallest rotation that takes z to the unit vector `up`: level frame to camera frame."""
-    axis = np.cross(UP, up)
-    sine = np.linalg.norm(axis)
-    return rotation_about(axis / sine if sine > 1e-9 else (1, 0, 0), np.arctan2(sine, up[2]))
+    x, y, z = map(float, up)
+    sine = math.hypot(x, y)
+    axis = (-y / sine, x / sine, 0) if sine > 1e-9 else (1, 0, 0)
+    return rotation_about(axis, math.atan2(sine, z))
 
 
 def wall_distances(corners: NDArray, width: int) -> NDArray:

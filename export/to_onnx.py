@@ -58,7 +58,7 @@ def export_onnx(
     if source == files.BUILTIN_NAME:  # it ships as ONNX too, so fitting it to a camera needs no torch
         is_export = bool(front) and batch == 1
     else:
-        is_export = not model_files.is_checkpoint(files.existing(source))
+        is_export = model_files.kind_of(files.existing(source)) is not model_files.Kind.CHECKPOINT
 
     difference = None
     if is_export:

@@ -1,12 +1,15 @@
 """The networks in PyTorch, their shared spherical operators, and checkpoints."""
 
+from panoexport.runtime.description import Description
+
 from . import checkpoints
 from .checkpoints import load, save
-from .registry import ARCHITECTURES, Model, architecture, create
+from .registry import ARCHITECTURES, Model, architecture, create, register
 from .serving import ServingWrapper, TorchBackend, choose_device
 
 __all__ = [
     "ARCHITECTURES",
+    "Description",
     "Model",
     "ServingWrapper",
     "TorchBackend",
@@ -15,5 +18,6 @@ __all__ = [
     "choose_device",
     "create",
     "load",
+    "register",
     "save",
 ]

@@ -1,77 +1,107 @@
-"""Reading checkpoints, ours and the authors', without ever running code from them; and writing ours."""
+"""From a checkpoint, ours or anyone's, to a model; and writing ours."""
 
 import logging
-import pickle
 import re
-import warnings
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
 
-from panoexport.runtime import Card, InputError, files, model_files
+from panoexport.runtime import Card, InputError, files
 from panoexport.runtime import card as cards
-from panoexport.runtime.errors import first_line
+from panoexport.runtime.description import Arch, Description
 
-from .registry import ARCHITECTURES, Model, architecture, create
+from . import weight_sets
+from .checkpoint_files import read_file
+from .registry import ARCHITECTURES, Model, architecture, create, create_own
+from .weight_sets import Tensors, some
 
 log = logging.getLogger("panoexport")
 
 BUILTIN_CHECKPOINT = Path(__file__).parent / "weights" / "panolite.pt"
 #: Published tensors that no forward pass reads.
 _UNUSED = ("norm.", "channel_reduce.")
-# The layout trainers store scores as NumPy scalars, whose constructor moved in NumPy 2.
-_SCALAR = np.float64(0).__reduce__()[0]
-_SAFE: list[Any] = [
-    np.dtype,
-    *(type(np.dtype(kind)) for kind in ("float32", "float64", "int32", "int64")),
-    *((_SCALAR, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")),
-]
 
 
 def read(path: files.PathLike) -> Mapping[str, Any]:
     """The contents of a checkpoint file, on the CPU."""
     path = BUILTIN_CHECKPOINT if path == files.BUILTIN_NAME else files.existing(path)
-    if not model_files.is_checkpoint(path):
-        raise InputError(f"{path} is not a PyTorch checkpoint")
-    try:
-        with torch.serialization.safe_globals(_SAFE), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            contents = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # damaged files fail in many ways, deep inside the unpickler
-        refused = re.search(r"GLOBAL (\S+)", str(error))
-        if refused and isinstance(error, pickle.UnpicklingError):
+    return read_file(path)
+
+
+def load(path: files.PathLike, arch: Arch = None) -> Model:
+    """Load a checkpoint strictly, in eval mode.
+
+    `arch` is needed for a network of your own, and for a built-in one whose keys are ambiguous.
+    """
+    description, contents = Description.of(arch), read(path)
+    card = Card.from_json(contents[cards.KEY], Path(path)) if cards.KEY in contents else None
+    key = description.key or ("state_dict" if card else None)
+    sets = weight_sets.by_prefix(weight_sets.flatten(contents), key, path)
+
+    if card and card.adapter and not description.arch:
+        if not _is_registered(card.architecture):
             raise InputError(
-                f"{path} carries code ({refused[1]}), which was not run: save only the state dict"
-            ) from None
-        raise InputError(f"{path} is cut short or is not a checkpoint ({first_line(error)[:90]})") from error
-    if not isinstance(contents, Mapping):
-        raise InputError(f"{path} holds a {type(contents).__name__}, not a network's weights")
-    return contents
+                f"{path} holds your own network {card.architecture!r}, and a file never brings its code: "
+                "pass --arch FILE.py:NAME"
+            )
+        description = replace(description, arch=card.architecture)
+    if description.names_code or _is_registered(description.arch):
+        model = _load_own(path, sets, description, card)
+    else:
+        model = _load_built_in(path, sets, description, card)
+    return replace(model, trained_on=card.trained_on) if card else model
 
 
-def tensors_of(contents: Mapping[str, Any]) -> dict[str, Tensor]:
-    """The state dict inside any of the published forms, without DataParallel's prefix."""
-    state = next((contents[key] for key in ("state_dict", "net") if isinstance(contents.get(key), Mapping)), contents)
-    return {str(key).removeprefix("module."): value for key, value in state.items() if isinstance(value, Tensor)}
+def save(model: Model, path: files.PathLike, half: bool = False, **extra: Any) -> None:
+    """Write a checkpoint that carries its card. `half` rounds the model itself to FP16 and stores that."""
+    state = model.bare_network.state_dict()
+    if half:
+        state = {key: value.half() if value.is_floating_point() else value for key, value in state.items()}
+        model.bare_network.load_state_dict(state)
+    with files.atomic(path) as scratch:
+        torch.save({cards.KEY: model.card().to_json(), "state_dict": state, **extra}, scratch)
 
 
-def load(path: files.PathLike, arch: str | None = None) -> Model:
-    """Load a checkpoint strictly, in eval mode. `arch` is needed only where the keys are ambiguous."""
-    contents = read(path)
-    tensors = tensors_of(contents)
+def _is_registered(name: str | None) -> bool:
+    return name in ARCHITECTURES and ARCHITECTURES[name].description is not None
+
+
+def _load_own(path: files.PathLike, sets: dict[str, Tensors], description: Description, card: Card | None) -> Model:
+    # Only numbers are taken from the file. Text could name code, as the path of a repository does.
+    stored = card.options if card and card.adapter else {}
+    numbers = {name: value for name, value in stored.items() if isinstance(value, int | float)}
+    model = create_own(description.over(Description(options=numbers)))
+    network = model.bare_network
+    tensors = weight_sets.best_for(network, sets, path)
+    weight_sets.fill(network, tensors, model.name, path)
+    if weight_sets.unused(network, tensors):
+        model.card()  # which runs it, and some networks make buffers on their first call
+        weight_sets.fill(network, tensors, model.name, path)
+    if extra := [key for key in weight_sets.unused(network, tensors) if "." in key or tensors[key].ndim]:
+        raise InputError(f"{path} has tensors that {model.name} has no place for: {some(extra)}; check --arch-options")
+    return model
+
+
+def _load_built_in(
+    path: files.PathLike, sets: dict[str, Tensors], description: Description, card: Card | None
+) -> Model:
+    arch = description.arch
     if arch:
         architecture(arch)
-    if cards.KEY in contents:
-        card = Card.from_json(contents[cards.KEY], Path(path))
-        candidates, options = [card.architecture], card.options
+    if card:
+        tensors, candidates, options = sets.get("state_dict", {}), [card.architecture], card.options
     else:
+        recognised = [prefix for prefix, found in sets.items() if _recognise(found)]
+        if not recognised:
+            raise InputError(
+                f"{path} matches no network that panoexport knows; for your own, pass --arch FILE.py:NAME. "
+                f"It holds {some(next(iter(sets.values()), {}))}"
+            )
+        tensors = sets[weight_sets.only(recognised, path)]
         candidates, options = _recognise(tensors), {}
-    if not candidates:
-        raise InputError(f"{path} matches no network that panoexport knows; it holds {_some(tensors)}")
     if arch and arch not in candidates:
         raise InputError(f"{path} holds {' or '.join(candidates)}, not {arch}")
     if not arch and len(candidates) > 1:
@@ -80,51 +110,28 @@ def load(path: files.PathLike, arch: str | None = None) -> Model:
             "(EGformer's authors' weights, relative depth) or --arch panoformer-original (metres)"
         )
     name = arch or candidates[0]
+    if name not in ARCHITECTURES:
+        raise InputError(f"{path} holds {name!r}, which this release does not have: upgrade panoexport")
     if name == "lgtnet" and not options:
-        layers = max(int(n) for key in tensors for n in re.findall(r"^transformer\.layers\.(\d+)", key)) + 1
-        options = {"layers": 6 if layers <= 6 else max(layers, 8)}
-    model = create(name, **options)
-    _fill(model, tensors, path)
+        options = {"layers": _lgtnet_layers(tensors)}
+
+    model = create(name, **{**options, **description.options})
+    weight_sets.fill(model.network, tensors, name, path)
+    if extra := [key for key in weight_sets.unused(model.network, tensors) if not key.startswith(_UNUSED)]:
+        log.warning("%s: skipped tensors that %s does not use: %s", path, name, some(extra))
+    description.require_agreement(model.card(), path)
     return model
-
-
-def save(model: Model, path: files.PathLike, half: bool = False, **extra: Any) -> None:
-    """Write a checkpoint that carries its card. `half` rounds the model itself to FP16 and stores that."""
-    state = model.network.state_dict()
-    if half:
-        state = {key: value.half() if value.is_floating_point() else value for key, value in state.items()}
-        model.network.load_state_dict(state)
-    with files.atomic(path) as scratch:
-        torch.save({cards.KEY: model.card().to_json(), "state_dict": state, **extra}, scratch)
 
 
 def _recognise(keys: Collection[str]) -> list[str]:
     return [
         name
         for name, row in ARCHITECTURES.items()
-        if all(any(key.startswith(prefix) for key in keys) for prefix in row.signature)
+        if row.signature and all(any(key.startswith(prefix) for key in keys) for prefix in row.signature)
     ]
 
 
-def _fill(model: Model, tensors: dict[str, Tensor], path: files.PathLike) -> None:
-    wanted = model.network.state_dict()
-    counters = {key: value for key, value in wanted.items() if key.endswith("num_batches_tracked")}
-    tensors = {**counters, **tensors}
-    if missing := [key for key in wanted if key not in tensors]:
-        raise InputError(f"{path} lacks tensors that {model.name} needs: {_some(missing)}")
-    if misshapen := [
-        f"{key} is {list(tensors[key].shape)}, not {list(value.shape)}"
-        for key, value in wanted.items()
-        if tensors[key].shape != value.shape
-    ]:
-        raise InputError(f"{path} does not fit {model.name}: {_some(misshapen)}")
-    if broken := [key for key in wanted if not tensors[key].isfinite().all()]:
-        raise InputError(f"{path} holds NaN or infinite weights: {_some(broken)}")
-    if extra := [key for key in tensors if key not in wanted and not key.startswith(_UNUSED)]:
-        log.warning("%s: skipped tensors that %s does not use: %s", path, model.name, _some(extra))
-    model.network.load_state_dict({key: tensors[key] for key in wanted})
-
-
-def _some(names: Collection[str]) -> str:
-    shown = "; ".join(list(names)[:4]) or "no tensors"
-    return shown + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+def _lgtnet_layers(keys: Collection[str]) -> int:
+    """The published sizes are 6 and 8, so a count between them means that tensors are missing."""
+    count = 1 + max(int(number) for key in keys for number in re.findall(r"^transformer\.layers\.(\d+)", key))
+    return 6 if count <= 6 else max(count, 8)

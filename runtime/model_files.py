@@ -4,7 +4,7 @@ from enum import Enum
 from pathlib import Path
 
 from . import files
-from .card import Card
+from .card import Card, NoCardError
 from .errors import InputError
 
 _ZIP, _PICKLE = b"PK\x03\x04", b"\x80"
@@ -45,9 +45,7 @@ def kind_of(path: Path) -> Kind:
         return Kind.CHECKPOINT
     try:
         return Kind.ENGINE if Card.read(path).is_engine else Kind.ONNX
-    except InputError as error:
-        if error.__cause__:  # there is a card, but it is damaged or too new
-            raise
+    except NoCardError:
         if _start(path).startswith(_ONNX):
             return Kind.PLAIN_ONNX
     raise InputError(

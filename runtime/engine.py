@@ -16,7 +16,7 @@ from .inputs.decoding import Bytes
 from .inputs.lenses import Lenses
 from .inputs.masks import MaskSource
 from .inputs.pictures import FieldOfView, Picture, decode_picture, read_picture
-from .preprocess import Prepared, Request, decoding_width, prepare
+from .preprocess import Prepared, Request, decoding_width, lenses_for, prepare
 from .scene import Scene
 from .tracking import CameraState
 
@@ -39,6 +39,7 @@ class Engine:
         card: the model's card.
         device: where it runs, "cpu" or "cuda:N".
         library: what runs it, with its version.
+        lenses: what raw frames come from, as stated or as built into the model; None if frames are panoramas.
     """
 
     def __init__(
@@ -51,9 +52,10 @@ class Engine:
     ) -> None:
         if threads is not None and not (isinstance(threads, int) and threads > 0):
             raise InputError(f"threads must be a positive whole number; got {threads!r}")
-        self.lenses = None if lenses is None else Lenses.read(lenses)
+        stated = None if lenses is None else Lenses.read(lenses)
         backend = model if isinstance(model, Backend) else open_backend(model_files.model_path(model), device, threads)
         self.card, self.device, self.library = backend.card, backend.device, backend.library
+        self.lenses = lenses_for(self.card, stated)
         self._backend: Backend | None = backend
 
     @property

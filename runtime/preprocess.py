@@ -78,6 +78,16 @@ def decoding_width(card: Card) -> int | None:
     return max(card.graph_size[0], screening.WIDEST) if card.resize == "area" else None
 
 
+def lenses_for(card: Card, stated: Lenses | None) -> Lenses | None:
+    """The lenses that frames come from: those built into the graph, or else those that the caller stated."""
+    if card.lenses is None:
+        return stated
+    built_in = Lenses.from_dict(card.lenses)
+    if stated is not None and Lenses.from_dict(stated.to_dict()) != built_in:
+        raise InputError("this model was exported with other lenses built in: give none, or export it again with these")
+    return built_in
+
+
 def prepare(source: Any, card: Card, request: Request, device: str = "cpu", last_up: NDArray | None = None) -> Prepared:
     """The one path from a file or a frame to a graph's input.
 
@@ -107,7 +117,10 @@ def prepare(source: Any, card: Card, request: Request, device: str = "cpu", last
 
 
 def _place(source: Any, card: Card, request: Request) -> Picture:
-    picture = as_picture(source, request.bgr, request.fov, width=decoding_width(card), lenses=request.lenses)
+    lenses = request.lenses or lenses_for(card, None)
+    picture = as_picture(source, request.bgr, request.fov, width=decoding_width(card), lenses=lenses)
+    if card.lenses is not None and picture.lenses is not lenses:
+        lenses_for(card, picture.lenses)
     return picture.masked(request.mask)
 
 
@@ -121,7 +134,10 @@ def _look(picture: Picture, card: Card, request: Request, up: NDArray | None, la
 def _host_frame(picture: Picture, card: Card, finding: Finding, rotation: NDArray | None) -> NDArray:
     """The picture at the graph's size and in its channel order, turned by `rotation`, with what is unseen filled in."""
     # `at` swaps the channels of a picture that is marked BGR, so mark it only if the graph wants the other order.
-    frame = replace(picture, bgr=picture.bgr != card.bgr).at(card.graph_size, card.resize, rotation)
+    swapped = picture.bgr != card.bgr
+    if card.lenses is not None:  # the graph stitches
+        return Picture(picture.pixels, bgr=swapped).at(card.graph_size)
+    frame = replace(picture, bgr=swapped).at(card.graph_size, card.resize, rotation)
     if finding.seen is None:
         return frame
     seen, backdrop = finding.seen, finding.thumbnail
@@ -136,8 +152,8 @@ def _fits_graph(array: DeviceArray, given: Picture, card: Card, request: Request
     """Whether a GPU array is what the graph takes, byte for byte."""
     in_place = array.contiguous and device == f"cuda:{array.index}"
     same_format = array.shape[1::-1] == card.graph_size and (given.bgr or request.bgr) == card.bgr
-    needs_placing = given.window or request.fov or given.lenses or request.lenses
-    return in_place and same_format and not needs_placing
+    needs_stitching = card.lenses is None and (given.lenses or request.lenses)
+    return in_place and same_format and not (needs_stitching or given.window or request.fov)
 
 
 def _glimpse_size(array: DeviceArray, up: NDArray | None) -> Size:

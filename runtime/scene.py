@@ -35,7 +35,9 @@ class Earlier(NamedTuple):
 
 
 def _positive(values: NDArray) -> NDArray:
-    return np.where(values > 0, values, np.float32(np.nan))
+    """`values`, with NaN in place of any that are zero or less."""
+    wrong = values <= 0
+    return np.where(wrong, np.float32(np.nan), values) if wrong.any() else values
 
 
 class Scene:
@@ -110,8 +112,10 @@ class Scene:
         inverse = self.card.depth_kind == DepthKind.INVERSE
         if (fit := floor.fit_floor(self._raw_depth, inverse=inverse)) is None:
             return None
-        fitted = _positive(self._raw_depth * fit[0] + fit[1])
-        return 1 / fitted if inverse else fitted
+        scale, shift = fit
+        fitted = self._raw_depth * scale
+        fitted += shift
+        return 1 / _positive(fitted) if inverse else _positive(fitted)
 
     @cached_property
     def _level_depth(self) -> tuple[NDArray, str]:
@@ -249,7 +253,7 @@ class Scene:
         """
         depth, rotation, kept = self._cloud(max_error)
         points = sphere.rotated_rays(len(depth), rotation)
-        points *= cv2.cvtColor(depth.astype(np.float32, copy=False), cv2.COLOR_GRAY2RGB)  # faster than broadcasting
+        points *= cv2.merge([depth.astype(np.float32, copy=False)] * 3)  # faster than broadcasting
         return _rows(points, kept)
 
     def point_colours(self, picture: Picture, max_error: float = MAX_ERROR) -> NDArray:

@@ -79,7 +79,8 @@ def find_edges(grey: NDArray, seen: NDArray | None = None) -> Edges:
     if seen is not None:
         weights *= _clear_of(seen)[pixels]
 
-    best = np.argsort(-weights)[:_MOST]
+    best = np.argpartition(weights, -_MOST)[-_MOST:]
+    best = best[np.argsort(-weights[best])]
     angle = np.arctan2(2 * xy[best], xx[best] - yy[best])[:, None] / 2
     per_column, per_row = (steps.take(pixels[best], axis=0) for steps in _pixel_steps())
     normals = np.cos(angle) * per_column + np.sin(angle) * per_row

@@ -89,12 +89,16 @@ def _rotation_maps(rotation: NDArray, height: int, source_height: int) -> tuple[
 
     per_radian = source_height / np.pi
     columns, rows = np.empty((2, height, 2 * height), np.float32)
-    columns[upper] = from_seam * per_radian - 0.5
-    rows[upper] = (from_zenith * per_radian - 0.5).clip(0, source_height - 1)
+    cv2.addWeighted(from_seam, per_radian, from_seam, 0, -0.5, dst=columns[upper])  # a * x + b in one pass
+    cv2.addWeighted(from_zenith, per_radian, from_zenith, 0, -0.5, dst=rows[upper])
+    np.clip(rows[upper], 0, source_height - 1, out=rows[upper])
+
     # Opposite rays stay opposite, so the lower half follows from the upper one.
     opposite = np.roll(columns[lower], height, axis=1)
-    columns[::-1][lower] = opposite - np.copysign(source_height, opposite - (source_height - 0.5))
-    rows[::-1][lower] = (source_height - 1) - np.roll(rows[lower], height, axis=1)
+    in_right_half = opposite >= source_height - 0.5
+    half_turn = source_height - np.float32(2 * source_height) * in_right_half
+    np.add(opposite, half_turn, out=columns[::-1][lower])
+    np.subtract(source_height - 1, np.roll(rows[lower], height, axis=1), out=rows[::-1][lower])
     return columns, rows
 
 

@@ -46,12 +46,16 @@ def size_needed(up: NDArray | None) -> Size:
 
 
 def _glance(picture: Picture, size: Size) -> NDArray:
-    """`picture.at(size)`, from about four samples to a pixel where there are many more."""
-    height, width = picture.pixels.shape[:2]
-    if width > 2 * size[0] and picture.window is None:
-        fewer = 2 * size[0], round(2 * size[0] * height / width)
-        picture = replace(picture, pixels=cv2.resize(picture.pixels, fewer, interpolation=cv2.INTER_LINEAR))
-    return picture.at(size)
+    """`picture.at(size)`, from no more than sixteen of its pixels for each new one."""
+    width, height = picture.size
+    twice = 2 * size[0]
+    if picture.window is not None or width <= size[0] or (picture.lenses is not None and width <= twice):
+        return picture.at(size)
+    if picture.lenses is not None:
+        fewer = twice, round(twice * height / width)
+    else:
+        fewer = (twice, 2 * size[1]) if width > twice else size
+    return replace(picture, pixels=cv2.resize(picture.pixels, fewer, interpolation=cv2.INTER_LINEAR)).at(size)
 
 
 def _grey(rgb: NDArray) -> NDArray:

@@ -53,8 +53,9 @@ def find_up(thumbnail: NDArray, edges: Edges, guess: NDArray) -> tuple[Orientati
         (checked,) = orient(thumbnail, [_snapped(near.axes[2])])
         if checked.odds.upright > 0:
             return checked, True
-
-    best = max(near, levelling.search(edges), key=lambda fit: fit.support)
+        best = near
+    else:
+        best = max(near, levelling.search(edges), key=lambda fit: fit.support)
     if best.firmness < _LEAST_FIRMNESS:
         (guessed,) = orient(thumbnail, [_snapped(guess)])
         return guessed, guessed.odds.upright > _UNCONTRADICTED

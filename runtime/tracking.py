@@ -10,7 +10,7 @@ from .geometry import filtering
 from .scene import Earlier, Scene
 
 #: Free space must be seen in this many frames running, or for this long if they have times and that is sooner.
-_FRAMES, _SECONDS = 8, 1.0
+_FRAMES, _SECONDS = 12, 1.0
 
 
 class _Past(NamedTuple):

@@ -53,6 +53,7 @@ def test_every_way_of_giving_a_frame_agrees(lite, room):
     }
     planar = np.ascontiguousarray(room.transpose(2, 0, 1)).transpose(1, 2, 0)
     forms = [planar, torch.tensor(room), save_picture("a.png", room), "a.png", Picture(room[..., ::-1], bgr=True)]
+    forms += [Path("a.png").read_bytes(), lite.read("a.png"), lite.read(Path("a.png").read_bytes())]
     for scene in [*lite(forms), *lite([room[..., ::-1], Picture(room[..., ::-1])], bgr=True)]:
         np.testing.assert_array_equal(scene.depth, expected["depth"][0, 0])
     assert lite([]) == []
@@ -79,11 +80,27 @@ def test_refuses_a_wrong_frame(frame, cause, lite):
     "options",
     [{"camera_height": h} for h in (0, -1, np.nan, 150, "1")]
     + [{"up": up} for up in ((0, 0, 0), (1, 2), "x", (np.nan, 0, 1))]
-    + [{"fov": 400}],
+    + [{"fov": 400}, {"ceiling_height": 250}, {"camera_height": 1, "ceiling_height": 2.5}]
+    + [{"mask": np.zeros((8, 16))}, {"mask": np.ones((8, 8))}],
 )
 def test_refuses_a_wrong_option(options, lite, room):
     with pytest.raises(InputError):
         lite(room, **options)
+
+
+def test_a_ceiling_height_gives_metres(lite, room):
+    expected = lite(room, 1.5)
+    scene = lite(room, ceiling_height=expected.layout.height)
+    assert scene.camera_height == pytest.approx(1.5)
+    np.testing.assert_allclose(scene.depth, expected.depth, rtol=1e-5)
+
+
+def test_a_bgr_graph_gives_the_same_results_for_either_order(exported, room):
+    mask = np.repeat(np.arange(64)[:, None] < 50, 128, axis=1)
+    expected = Engine(exported("panolite")[1], "cpu")(room, mask=mask).depth
+    with Engine(exported("panolite", bgr=True)[1], "cpu", threads=1) as engine:
+        for scene in engine([room, Picture(room[..., ::-1], bgr=True)], mask=mask):
+            np.testing.assert_allclose(scene.depth, expected, rtol=1e-4)
 
 
 def test_non_finite_output_is_an_error(room):

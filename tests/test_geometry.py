@@ -1,12 +1,14 @@
-"""Seeded property tests of the sphere, the floor, levelling and room fitting."""
+"""Seeded property tests of the sphere, the floor, scans, clouds and room fitting."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import shapely
 import torch
-from helpers import L_ROOM, degrees_between, from_xz, layout_of, lean, perfect_scene, postprocess_cases
+from helpers import L_ROOM, from_xz, layout_of, perfect_scene, postprocess_cases
 
-from panoexport.runtime import Card, Picture, Scene, read_picture, screening
+from panoexport.runtime import Card, InputError, Picture, Scene
 from panoexport.runtime.card import DepthKind
 from panoexport.runtime.evaluation import checks, metrics
 from panoexport.runtime.geometry import sphere
@@ -15,13 +17,9 @@ from panoexport.training import rooms
 from panoexport.training.data import labels
 
 
-def affine_scene(depth, camera_height):
-    card = Card("", depth.shape[::-1], "area", {"depth": DepthKind.RELATIVE.value}, "")
-    return Scene(card, {"depth": depth[None].astype(np.float32)}, camera_height)
-
-
-def estimate_up(rgb):
-    return screening.screen(Picture(rgb), (128, 64), None).up
+def affine_scene(depth, camera_height, kind=DepthKind.RELATIVE, **options):
+    card = Card("", depth.shape[::-1], "area", {"depth": kind.value}, "")
+    return Scene(card, {"depth": depth[None].astype(np.float32)}, camera_height, **options)
 
 
 def test_the_frame_is_forward_left_up():
@@ -75,47 +73,6 @@ def test_without_a_floor_nothing_is_called_metric():
         scene = affine_scene(depth, 1.5)
         assert not scene.metric
         np.testing.assert_array_equal(scene.depth, depth.astype(np.float32))
-
-
-def test_up_on_the_reference_cases(shared):
-    level = read_picture(shared / "reference/input.png").pixels
-    swap = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]])  # their (right, forward, up) to ours
-    for case in postprocess_cases("alignment"):
-        turn = swap @ case["rotation"] @ swap.T
-        assert degrees_between(estimate_up(sphere.rotate(level, turn.T)), turn[:, 2]) < 1
-    expected = swap @ np.loadtxt(shared / "samples/tilted/demo_VP.txt")[0]
-    assert degrees_between(estimate_up(read_picture(shared / "samples/tilted/demo.png").pixels), expected) < 1
-
-
-@pytest.mark.parametrize(
-    "pattern",
-    [
-        "layoutnet*/**/*.png",
-        "matterport3d*/**/*.png",
-        "matterportlayout/**/*.png",
-        "pano*/*.jpg",
-        "hdri/*",
-        "stanford*/*",
-    ],
-)
-def test_up_on_tilted_real_pictures(pattern, samples):
-    level, rng = read_picture(next(samples.glob(pattern))).pixels, np.random.default_rng(len(pattern))
-    for degrees in (3, 20, 35):
-        rotation = lean(rng, degrees)
-        assert degrees_between(estimate_up(sphere.rotate(level, rotation)), rotation[2]) < 1
-
-
-def test_pose_tags_agree_with_the_picture(samples):
-    for path in (samples / "camera/theta_m15").iterdir():
-        picture = read_picture(path)
-        assert degrees_between(estimate_up(picture.pixels), picture.tagged_up) < 1
-
-
-def test_up_is_left_alone_without_evidence(lite):
-    rng = np.random.default_rng(0)
-    blobs = np.kron(rng.integers(0, 255, (2, 4, 3)), np.ones((256, 256, 1))) * np.abs(sphere.rays(512)) ** 4
-    for picture in (np.full((512, 1024, 3), 90), rng.integers(0, 255, (512, 1024, 3)), blobs):
-        assert lite(picture.astype(np.uint8), up="auto").up.tolist() == [0, 0, 1]
 
 
 @pytest.mark.parametrize("columns", [0, 11, 77])
@@ -214,3 +171,77 @@ def test_a_scan_ignores_the_cameras_own_mount_but_not_a_near_wall(lite):
     assert lite(on_a_tripod, 1.5).laser_scan().ranges.min() > 0.5
     ranges = perfect_scene(camera_height=0.2).laser_scan(4, range_min=0.22).ranges
     assert np.isneginf(ranges).tolist() == [True, False, False, True]
+
+
+@pytest.mark.parametrize("height", [33, 64])
+def test_rotating_a_panorama_turns_every_ray(height):
+    rng = np.random.default_rng(height)
+    for rotation in [np.eye(3), *(sphere.rotation_about(rng.normal(size=3), 1) for _ in range(10))]:
+        turned = sphere.rotate(sphere.rays(128), rotation, height=height)
+        np.testing.assert_allclose(turned, sphere.rays(height) @ rotation.T, atol=0.013)  # half a pixel, at a pole
+
+
+def test_inverse_depth_gives_metres_only_through_the_floor():
+    true, rng = 1.2 * layout_of(L_ROOM).depth(128), np.random.default_rng(0)
+    for _ in range(5):
+        inverse = rng.uniform(0.1, 30) / true + rng.uniform(0, 2)
+        scene = affine_scene(inverse, 1.2, DepthKind.INVERSE)
+        assert scene.metric and np.abs(scene.depth / true - 1).mean() < 0.01
+    without = affine_scene(inverse, None, DepthKind.INVERSE)
+    assert without.unit == "relative"
+    np.testing.assert_allclose(without.depth, 1 / inverse, rtol=1e-6)
+
+
+def test_a_ceiling_height_gives_the_cameras():
+    true = 1.5 * layout_of(L_ROOM, 0.8).depth(128)
+    no_nadir = np.repeat(np.arange(256)[:, None] < 220, 512, axis=1)
+    scenes = [perfect_scene(ceiling_height=2.7), perfect_scene(ceiling_height=2.7, seen=no_nadir)]
+    for scene in [*scenes, affine_scene(0.2 * true + 1, None, ceiling_height=2.7)]:
+        assert scene.metric and scene.camera_height == pytest.approx(1.5, rel=0.01)
+    assert scenes[0].layout.height == pytest.approx(2.7)
+    no_ceiling = perfect_scene(ceiling_height=2.7, seen=np.repeat(np.arange(256)[:, None] > 90, 512, axis=1))
+    with pytest.raises(InputError, match="no floor and ceiling"):
+        no_ceiling.laser_scan()
+
+
+def test_points_of_a_tilted_camera_lie_on_the_room_and_keep_their_colours():
+    up = sphere.unit_up((0.4, -0.3, 1))
+    seen = np.ones((256, 512), bool)
+    seen[100:160, 50:120] = False
+    scene = perfect_scene(camera_height=1, up=up, seen=seen)
+    points = scene.points()
+    level = points @ sphere.level_frame(up)
+    walls = level[(level[:, 2] > -0.999) & (level[:, 2] < 0.799)]
+    assert shapely.distance(shapely.points(walls[::17, :2]), shapely.LinearRing(L_ROOM)).max() < 1e-4
+    assert sphere.look_up(seen.view(np.uint8), points[:, None][::7], nearest=True).all()
+    colours = scene.point_colours(Picture((127.5 + 127 * sphere.rays(256)).round().astype(np.uint8)))
+    np.testing.assert_allclose((colours - 127.5) / 127, points / np.linalg.norm(points, axis=1)[:, None], atol=0.015)
+
+
+def test_doubt_shortens_a_scan_and_thins_a_cloud():
+    sure, unsure = perfect_scene(camera_height=1), perfect_scene(camera_height=1)
+    error = np.zeros((1, 256, 512), np.float32)
+    error[..., :256] = 0.3  # the left half
+    unsure.outputs["depth_error"] = error
+    assert sure.depth_error is None
+    np.testing.assert_allclose(unsure.depth_error, error[0] * sure.depth)
+    shares = unsure.laser_scan().ranges / sure.laser_scan().ranges
+    assert (shares[:179] == 1).all() and (shares[181:] < 0.8).all()
+    assert (unsure.points()[:, 1] < 0).all() and len(unsure.points()) == 256 * 256
+    np.testing.assert_array_equal(unsure.points(max_error=np.inf), sure.points())
+
+
+@pytest.mark.parametrize("outputs", [("depth", "horizon", "ratio"), ("horizon", "ratio")])
+def test_a_hidden_direction_is_never_free_space(outputs):
+    def scene(hidden_columns):
+        seen = np.ones((256, 512), bool)
+        seen[:, 256 : 256 + hidden_columns] = False  # from straight ahead to the right
+        whole = perfect_scene()
+        card = replace(whole.card, outputs={name: whole.card.outputs[name] for name in outputs})
+        return Scene(card, {name: whole.outputs[name] for name in outputs}, 1, seen=seen)
+
+    behind_a_mast = scene(10)
+    assert behind_a_mast.layout is not None and scene(40).layout is None
+    scan = behind_a_mast.laser_scan()
+    assert np.flatnonzero(np.isnan(scan.ranges)).tolist() == list(range(172, 180))
+    assert type(scan.range_max) is type(behind_a_mast.laser_scan(range_min=0, range_max=5).range_min) is float

@@ -7,13 +7,14 @@ from functools import cache
 import numpy as np
 import pytest
 import simulated_gpu
-from helpers import exit_code_of_fork
+from helpers import degrees_between, exit_code_of_fork, lean
 from simulated_gpu import OnDevice
 
 from panoexport import export
 from panoexport.runtime import Engine, PanoexportError, Picture, backends, files
 from panoexport.runtime.backends import cuda
 from panoexport.runtime.evaluation import timing
+from panoexport.runtime.geometry import sphere
 
 pytestmark = pytest.mark.skipif(cuda.gpu_count() > 0, reason="a real GPU is tested instead")
 
@@ -86,6 +87,36 @@ def test_gpu_arrays_skip_the_host_when_they_can(simulate, lite, room):
         assert driver.uploads == 0
         for awkward in (room, native[:, ::-1, ::-1]):
             np.testing.assert_array_equal(engine(OnDevice(awkward)).depth, lite(awkward).depth)
+
+
+def test_a_gpu_array_is_checked_and_levelled_without_being_downloaded(simulate, exported, room):
+    path, driver, _ = simulate(exported("panolite", frame_size=(2048, 1024), level=True, bgr=True)[1])
+    rotation = lean(np.random.default_rng(0), 20)
+    frame = Picture(sphere.rotate(room, rotation), bgr=True).at((2048, 1024))  # with its channels swapped
+    with Engine(path) as engine:
+        for up, share in [(None, 1 / 4), (rotation[2], 1 / 16)]:
+            before = driver.downloaded
+            scene = engine(OnDevice(frame), bgr=True, up=up)
+            outputs = sum(value.nbytes for value in scene.outputs.values())
+            assert driver.downloaded - before <= share * frame.nbytes + outputs
+            assert scene.usable and degrees_between(scene.up, rotation[2]) < 1
+        assert "too dark" in engine(OnDevice(np.zeros_like(frame)), bgr=True).reason
+        assert driver.uploads == 3  # the rotations
+
+
+def test_a_stream_snapshots_a_gpu_array_that_cannot_copy_itself(simulate, exported, frames):
+    path, _, _ = simulate(exported("panolite", batch=2, level=True)[1])
+    with Engine(path) as engine:
+        small = [Picture(frame).at(engine.card.graph_size) for frame in frames[:4]]
+
+        def camera():
+            buffer = np.empty_like(small[0])
+            for frame in small:
+                buffer[:] = frame
+                yield OnDevice(buffer)
+
+        streamed = [scene.depth for scene in engine.stream(camera(), up="level")]
+        np.testing.assert_array_equal(streamed, [scene.depth for scene in engine(small, up="level")])
 
 
 def test_an_engine_for_another_gpu_names_both(simulate):

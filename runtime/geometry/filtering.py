@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 #: Two frames that correlate by less than this, at their best turn, show different places.
-_SAME_PLACE = 0.6
+_SAME_PLACE = 0.5
 #: A wall that comes nearer by more than this share is believed at once.
 _WALL_JITTER = 0.03
 

@@ -1,4 +1,4 @@
-"""A fixed bank of procedural textures that tile. Each is a signed pattern laid over a base colour."""
+"""A fixed bank of procedural textures that tile. Each is a signed [SIZE, SIZE, 1 or 3] pattern over a base colour."""
 
 from collections.abc import Callable
 from functools import cache
@@ -15,15 +15,16 @@ _Y, _X = np.indices((SIZE, SIZE)) / SIZE
 
 
 def _noise(rng: Generator, grain: float = 1, smoothness: tuple[float, float] = (0.6, 1.7)) -> NDArray:
-    """Fractal noise of unit spread, drawn out along x by `grain`."""
+    """[SIZE, SIZE] fractal noise of unit spread, drawn out along x by `grain`."""
     frequency = np.hypot(np.fft.fftfreq(SIZE)[:, None], np.fft.rfftfreq(SIZE) * grain)
     frequency[0, 0] = np.inf
-    field = np.fft.irfft2(np.fft.rfft2(rng.normal(size=(SIZE, SIZE))) / frequency ** rng.uniform(*smoothness))
+    white = np.fft.rfft2(rng.normal(size=(SIZE, SIZE)))
+    field = np.fft.irfft2(white / frequency ** rng.uniform(*smoothness))
     return field / field.std()
 
 
 def _cells(rng: Generator, across: _Count, down: _Count, stagger: float, spread: float) -> tuple[NDArray, NDArray]:
-    """A grid of cells, each with its own colour, and the mask of the joints between them."""
+    """A grid of cells: [SIZE, SIZE, 3] shades that vary by `spread`, and a [SIZE, SIZE, 1] mask of the joints."""
     row = (_Y * down).astype(int)
     x = (_X * across + stagger * rng.random(down)[row]) % across
     shade = spread * (rng.normal(size=(down, across, 1)) + 0.2 * rng.normal(size=(down, across, 3)))
@@ -36,13 +37,15 @@ def _plaster(rng: Generator) -> NDArray:
 
 
 def _planks(rng: Generator) -> NDArray:
-    shade, joints = _cells(rng, rng.integers(1, 4), rng.integers(8, 24), 3, rng.uniform(0.15, 0.5))
+    across, down = rng.integers(1, 4), rng.integers(8, 24)
+    shade, joints = _cells(rng, across, down, stagger=3, spread=rng.uniform(0.15, 0.5))
     return shade + 0.3 * _noise(rng, 10)[..., None] - rng.uniform(0, 0.6) * joints
 
 
 def _tiles(rng: Generator) -> NDArray:
-    count = rng.integers(2, 10)
-    shade, joints = _cells(rng, count, count * rng.choice([1, 1, 2]), rng.choice([0, 0, 1]), rng.uniform(0, 0.4))
+    across = rng.integers(2, 10)
+    down = across * rng.choice([1, 1, 2])
+    shade, joints = _cells(rng, across, down, stagger=rng.choice([0, 0, 1]), spread=rng.uniform(0, 0.4))
     return shade + rng.uniform(0, 0.5) * _plaster(rng) + rng.choice([-1.3, -0.8, 0.8]) * joints
 
 
@@ -59,9 +62,11 @@ def _shapes(rng: Generator) -> NDArray:
     """Overlapping discs and boxes of every size, which share natural pictures' statistics."""
     canvas = np.zeros((SIZE, SIZE, 3), np.float32)
     tint = rng.uniform(0.15, 0.6) ** 2
-    for size in np.sort(rng.uniform(0.03, 0.5, rng.integers(20, 200)) ** -1.15)[::-1]:
+    sizes = rng.uniform(0.03, 0.5, rng.integers(20, 200)) ** -1.15
+    for size in np.sort(sizes)[::-1]:
         colour = (rng.normal(0, 0.6) + rng.normal(0, tint, 3)).tolist()
-        centre, axes = rng.integers(0, SIZE, 2), (size * rng.uniform(0.4, 1.6, 2)).astype(int)
+        centre = rng.integers(0, SIZE, 2)
+        axes = (size * rng.uniform(0.4, 1.6, 2)).astype(int)
         if rng.random() < 0.5:
             cv2.ellipse(canvas, centre.tolist(), axes.tolist(), rng.uniform(0, 180), 0, 360, colour, -1)
         else:
@@ -76,15 +81,22 @@ def _ornament(rng: Generator) -> NDArray:
 
 def _shelves(rng: Generator) -> NDArray:
     rows = rng.integers(4, 7)
-    books, _ = _cells(rng, rng.integers(10, 50), rows, 1, 0.7)
+    books, _ = _cells(rng, rng.integers(10, 50), rows, stagger=1, spread=0.7)
     level = (_Y * rows % 1)[..., None]
-    return np.where(level < 0.1, 0.4, np.where(level > 0.7 + 0.3 * books[..., :1], -1.3, books - 0.3))
+    on_board = level < 0.1
+    above_books = level > 0.7 + 0.3 * books[..., :1]
+    return np.where(on_board, 0.4, np.where(above_books, -1.3, books - 0.3))
 
 
 def _panels(rng: Generator) -> NDArray:
-    x, y = (np.abs(axis * count % 1 - 0.5) for axis, count in ((_X, rng.integers(3, 6)), (_Y, rng.integers(1, 7))))
-    edge = np.maximum(x, y)
-    lines = 1.2 * (edge > 0.48) + rng.uniform(0, 0.7) * (np.abs(edge - 0.36) < 0.025) + 1.5 * (np.hypot(x, y) < 0.05)
+    """Cupboard doors."""
+    x = np.abs(_X * rng.integers(3, 6) % 1 - 0.5)  # from the middle of each door
+    y = np.abs(_Y * rng.integers(1, 7) % 1 - 0.5)
+    from_middle = np.maximum(x, y)
+    gap = from_middle > 0.48
+    moulding = np.abs(from_middle - 0.36) < 0.025
+    knob = np.hypot(x, y) < 0.05
+    lines = 1.2 * gap + rng.uniform(0, 0.7) * moulding + 1.5 * knob
     return (0.12 * _noise(rng, 10).T - lines)[..., None]
 
 
@@ -134,4 +146,5 @@ def bank(device: torch.device) -> torch.Tensor:
     """[3, textures * SIZE * SIZE] float32."""
     rng = np.random.default_rng(0)
     maps = [np.broadcast_to(make(rng), (SIZE, SIZE, 3)) for make in _MAKERS.values() for _ in range(VARIANTS)]
-    return torch.from_numpy(np.stack(maps, dtype=np.float32).reshape(-1, 3).T.copy()).to(device)
+    texels = np.stack(maps, dtype=np.float32).reshape(-1, 3)
+    return torch.from_numpy(texels.T.copy()).to(device)

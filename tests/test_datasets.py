@@ -1,12 +1,14 @@
 """One known room, written in each dataset's own arrangement and conventions, must read back the same."""
 
 import json
+import shutil
 from pathlib import Path
 
 import cv2
 import numpy as np
 import OpenEXR
 import pytest
+import torch
 from helpers import L_ROOM, layout_of, refused, run, save_picture
 
 from panoexport.runtime import Card, InputError
@@ -15,6 +17,7 @@ from panoexport.runtime.evaluation import metrics
 from panoexport.runtime.geometry import sphere
 from panoexport.training import entries_for
 from panoexport.training.data import labels, sources
+from panoexport.training.data.feed import feed
 
 DEPTH = 1.5 * layout_of(L_ROOM).depth(128)
 CARD = Card("", (256, 128), "area", {"depth": DepthKind.CAMERA_HEIGHTS.value, "horizon": ""}, "")
@@ -37,9 +40,9 @@ def picture(path):
     save_picture(path, np.full((128, 256, 3), 99, np.uint8))
 
 
-def corner_lines():
-    x = (np.arctan2(RIGHT, FORWARD) / (2 * np.pi) + 0.5) * 1024 - 0.5
-    ceiling, floor = ((np.arctan(z / np.hypot(RIGHT, FORWARD)) / np.pi + 0.5) * 512 - 0.5 for z in (-0.8, 1))
+def corner_lines(rows=512):
+    x = (np.arctan2(RIGHT, FORWARD) / (2 * np.pi) + 0.5) * 2 * rows - 0.5
+    ceiling, floor = ((np.arctan(z / np.hypot(RIGHT, FORWARD)) / np.pi + 0.5) * rows - 0.5 for z in (-0.8, 1))
     return "".join(f"{a:.2f} {b:.2f}\n{a:.2f} {c:.2f}\n" for a, b, c in zip(x, ceiling, floor))
 
 
@@ -64,20 +67,40 @@ def stanford2d3d():
         write(f"data/area_{area}/pano/depth/camera_{area}_domain_depth.png", 512 * DEPTH)
 
 
-def matterportlayout():
+def panoannotator(shift=0):
     order = [3, 0, 5, 1, 4, 2]  # the walls, not the list of points, give the order
-    points = [{"xyz": [1.6 * RIGHT[n], 0, -1.6 * FORWARD[n]]} for n in order]
+    across = np.arctan2(RIGHT + shift, FORWARD) / (2 * np.pi) + 0.5
+    points = [
+        {"xyz": [1.6 * (RIGHT[n] + shift), 0.1 * n, -1.6 * FORWARD[n]], "coords": [across[n], 0.5]} for n in order
+    ]
     walls = [{"pointsIdx": [order.index(n), order.index((n + 1) % 6)]} for n in range(6)]
+    return {
+        "cameraHeight": 1.6,
+        "layoutHeight": 2.88,
+        "layoutPoints": {"points": points},
+        "layoutWalls": {"walls": walls},
+    }
+
+
+def matterportlayout():
     for split in ("train", "val", "test"):
         picture(f"data/image/house_{split}.png")
-        label = {
-            "cameraHeight": 1.6,
-            "layoutHeight": 2.88,
-            "layoutPoints": {"points": points},
-            "layoutWalls": {"walls": walls},
-        }
-        write(f"data/label/house_{split}.json", label)
+        write(f"data/label/house_{split}.json", panoannotator())
         write(f"data/split/{split}.txt", f"\ufeffhouse {split}\r\n\r\n")
+
+
+def matterportlayout_as_published():
+    for split in ("train", "val", "test"):
+        picture(f"data/panoramas/house_{split}.jpg")
+        write(f"data/label_data/house_{split}_label.json", panoannotator())
+        write(f"data/data_list/mp3d_{split}.txt", f"house {split}\r\n")
+
+
+def own_label(scale=1, **changes):
+    return {
+        "camera_height": 1.5 * scale,
+        "layout": {"corners": (1.5 * scale * L_ROOM).tolist(), "height": 2.7 * scale},
+    } | changes
 
 
 def panocontext():
@@ -120,6 +143,7 @@ HAS = {
     pano3d: "d",
     stanford2d3d: "d",
     matterportlayout: "l",
+    matterportlayout_as_published: "l",
     panocontext: "l",
     zind: "l",
     plain: "dl",
@@ -129,7 +153,7 @@ HAS = {
 @pytest.mark.parametrize("make", HAS)
 def test_each_arrangement_reads_back(make):
     make()
-    assert sources.recognise(Path("data"))[0].lower().startswith(make.__name__)
+    assert sources.recognise(Path("data"))[0].lower().startswith(make.__name__.split("_")[0])
     splits = [entries_for(["data"], split, CARD.outputs)[0] for split in ("train", "val", "test")]
     assert len({entry.image for (entry,) in splits}) == 3
     sample = splits[0][0].load(CARD)
@@ -166,7 +190,15 @@ def test_corner_files_read_the_same_however_they_were_saved():
         ("a.txt", corner_lines() + "5 5\n", "13 points"),
         ("a.txt", corner_lines() + "1500 100\n1500 900\n", "1024x512"),
         ("a.json", "{", "Expecting"),
-        ("a.json", {"layout": {"corners": [[1, 1], [2, 1], [2, 2]], "height": 2}}, "camera is outside"),
+        ("a.json", own_label(layout={"corners": [[1, 1], [2, 1], [2, 2]], "height": 2}), "camera is outside"),
+        ("a.json", own_label(camera_height=None), "needs a camera_height"),
+        ("a.json", own_label(camera_height="1,5"), "a number of metres"),
+        ("a.json", own_label(100), "camera_height is 150"),
+        ("a.json", own_label(100, camera_height=1.5), "farthest corner"),
+        ("a.json", json.dumps(panoannotator()).replace('"coords": [0.', '"coords": [-0.'), "trusts `xyz`"),
+        ("a.depth.exr", 100 * DEPTH, "over 30 m away"),
+        ("a.depth.exr", 1000 * DEPTH, "over 30 m away"),
+        ("a.depth-mm.png", 100 * DEPTH, "within 0.8 m"),
         ("a.depth-mm.png", "junk", "decoded"),
         ("a.depth-mm.png", np.zeros((8, 16)), "no valid depth"),
         ("a.depth.exr", "junk", "broken"),
@@ -177,6 +209,61 @@ def test_a_broken_sample_is_named(name, contents, cause):
     write(f"data/{name}", contents)
     line = refused("eval", "panolite", "--data", "data")
     assert name in line and cause in line
+
+
+def test_depth_in_another_unit_than_the_camera_height_is_refused():
+    picture("data/a.png")
+    write("data/a.json", own_label())
+    write("data/a.depth-mm.png", 4000 * DEPTH)
+    assert "floor is 6.0" in refused("eval", "panolite", "--data", "data")
+
+
+@pytest.mark.parametrize("picture_rows", [256, 480, 560, 640, 1024])
+@pytest.mark.parametrize("own_pixels", [False, True])
+def test_corners_are_read_in_the_pixels_that_they_were_measured_in(picture_rows, own_pixels):
+    save_picture("data/a.png", np.full((picture_rows, 2 * picture_rows, 3), 99, np.uint8))
+    rounded = np.loadtxt(corner_lines(picture_rows if own_pixels else 512).splitlines()).round()
+    np.savetxt("data/a.txt", rounded, "%d")
+    sample = entries_for(["data"], "test", CARD.outputs)[0][0].load(CARD)
+    assert metrics.iou(layout_of(sample.corners, sample.ratio), layout_of(L_ROOM))["iou_3d"] > 0.96
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("Train", "Val", "Test"),
+        ("training", "validation", "testing"),
+        ("set/a/train", "set/a/valid", "set/b/test"),
+        ("train_images/rooms", "val-set/rooms", "testset/rooms"),
+    ],
+)
+def test_split_folders_are_recognised_however_they_are_named(names):
+    for name in (*names, "Training room"):
+        picture(f"data/{name}/a.png")
+        write(f"data/{name}/a.txt", corner_lines())
+    found = [entries_for(["data"], split, CARD.outputs)[0] for split in ("train", "val", "test")]
+    folders = [[str(entry.image.parent.relative_to("data")) for entry in entries] for entries in found]
+    assert folders == [[names[0], "Training room"], [names[1]], [names[2]]]
+
+
+def test_structured3ds_errata_are_honoured():
+    structured3d()
+    for scene in ("scene_00001", "scene_00002", "scene_01155"):
+        shutil.copytree("data/Structured3D/scene_00000", f"data/Structured3D/{scene}")
+    write("data/Structured3D/metadata/errata.txt", "# invalid scene\nscene_00001\n# layout\r\nscene_00002_room_7\r\n")
+    entries, _ = entries_for(["data"], "train", CARD.outputs)
+    found = {entry.image.parents[4].name: (bool(entry.depth), bool(entry.room)) for entry in entries}
+    assert found == {"scene_00000": (True, True), "scene_00002": (True, False)}
+
+
+def test_a_matterportlayout_room_with_the_camera_outside_is_scored_but_not_learned_from():
+    matterportlayout_as_published()
+    write("data/label_data/house_test_label.json", panoannotator(shift=2))
+    report = json.loads(run("eval", "panolite", "--data", "data", "--json").stdout)
+    assert report["layout_pictures"] == 1 and 0 < report["iou_2d"] < 1 and np.isfinite(report["pixel_error"])
+    entries, _ = entries_for(["data"], "all", CARD.outputs)
+    ((sample,),) = feed(entries, [[2]], CARD, torch.device("cpu"), skip_broken=True)
+    assert sample.name.endswith("house_train.jpg")
 
 
 def test_an_unrecognised_folder_says_what_is_expected():

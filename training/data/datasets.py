@@ -2,11 +2,10 @@
 
 import json
 import re
-import zlib
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -15,35 +14,41 @@ from panoexport.runtime.inputs.folders import find_pictures
 from . import labels
 from .entries import Entry, naming_errors
 from .labels import DepthFile
+from .splits import UNSPLIT, Splits, grouped, split_of
 
-#: Entries by "train", "val" or "test"; or under `UNSPLIT` where the folder does not say.
-Splits = dict[str, list[Entry]]
-UNSPLIT = "all"
-SPLIT_FOLDERS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
-
-
-def grouped(pairs: Iterable[tuple[str, Entry]]) -> Splits | None:
-    splits = defaultdict(list)
-    for split, entry in pairs:
-        splits[split].append(entry)
-    return dict(splits) or None
+#: The scenes that Structured3D's `metadata/errata.txt` calls invalid.
+_INVALID_SCENES = {"scene_01155", "scene_01192", "scene_01714", "scene_01816", "scene_01852", "scene_03398"}
 
 
-def hold_out(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
-    """Nine tenths to train on and a tenth to validate on, chosen by name. A lone picture serves as both."""
-    ranked = sorted(entries, key=lambda entry: zlib.crc32(f"{entry.image.parent.name}/{entry.image.name}".encode()))
-    count = max(1, len(ranked) // 10)
-    return ranked[count:] or ranked, ranked[:count]
+def _structured3d_errata(root: Path) -> set[str]:
+    """Names such as `scene_01155`, or `scene_00010_room_846619` for a room whose layout is wrong.
+
+    The list is in the dataset's repository and not in its archives, so a folder may lack it.
+    """
+    listed = set(_INVALID_SCENES)
+    for folder in (root, root / "metadata", root.parent, root.parent / "metadata"):
+        if (path := folder / "errata.txt").is_file():
+            with naming_errors(path):
+                listed.update(re.findall(r"^[^#\w]*(scene_\d+(?:_room_\d+)?)", labels.text(path), re.MULTILINE))
+    return listed
 
 
 def structured3d(root: Path) -> Splits | None:
-    def describe(image: Path) -> tuple[str, Entry]:
-        scene = int(image.parents[4].name.removeprefix("scene_"))
+    if not (images := sorted(root.glob("scene_[0-9]*/2D_rendering/*/panorama/full/rgb_rawlight.png"))):
+        return None
+    errata, listed = _structured3d_errata(root), []
+    for image in images:
+        scene, room = image.parents[4].name, image.parents[2].name
+        if scene in errata:
+            continue
         depth, layout = image.with_name("depth.png"), image.parents[1] / "layout.txt"
-        entry = Entry(image, DepthFile(depth) if depth.exists() else None, layout if layout.exists() else None)
-        return "train" if scene < 3000 else "val" if scene < 3250 else "test", entry
-
-    return grouped(map(describe, sorted(root.glob("scene_[0-9]*/2D_rendering/*/panorama/full/rgb_rawlight.png"))))
+        has_layout = layout.exists() and f"{scene}_room_{room}" not in errata
+        number = int(scene.removeprefix("scene_"))
+        split = "train" if number < 3000 else "val" if number < 3250 else "test"
+        listed.append(
+            (split, Entry(image, DepthFile(depth) if depth.exists() else None, layout if has_layout else None))
+        )
+    return grouped(listed)
 
 
 def pano3d(root: Path) -> Splits | None:
@@ -56,7 +61,7 @@ def pano3d(root: Path) -> Splits | None:
         return None
     listed = []
     for path in sorted([*root.glob("*.y*ml"), *root.glob("splits/*.y*ml")]):
-        if split := re.search("train|val|test", path.stem):
+        if split := re.search("train|val|test", path.stem.lower()):
             with naming_errors(path):
                 try:
                     buildings = yaml.safe_load(labels.text(path))
@@ -80,27 +85,55 @@ def stanford2d3d(root: Path) -> Splits | None:
     return grouped(map(describe, sorted(root.glob("area_*/pano/rgb/*_rgb.png"))))
 
 
+def _listed_panoramas(path: Path) -> Iterator[str]:
+    """`SCAN_PANORAMA` for each line of `SCAN PANORAMA`."""
+    with naming_errors(path):
+        for number, line in enumerate(labels.text(path).splitlines(), start=1):
+            words = re.findall(r"[^\s,;\"]+", line)
+            if len(words) > 2 or not all(re.fullmatch(r"\w+", word, re.ASCII) for word in words):
+                raise ValueError(f"line {number} should be `SCAN PANORAMA`, not {line[:60]!r}")
+            if words:
+                yield "_".join(words)
+
+
 def matterport_layout(root: Path) -> Splits | None:
-    if not all((root / name).is_dir() for name in ("image", "label", "split")):
+    """As published, with the panoramas anywhere in the folder; or as LGT-Net's authors rearranged it."""
+    published = (root / "data_list").is_dir()
+    if not (published or all((root / name).is_dir() for name in ("image", "label", "split"))):
         return None
+    list_name = "data_list/mp3d_{}.txt" if published else "split/{}.txt"
+    lists = {split: path for split in ("train", "val", "test") if (path := root / list_name.format(split)).exists()}
+    if not lists:
+        return None
+    rooms = {path.stem.removesuffix("_label"): path for path in root.rglob("*.json")}
+    images = {path.stem: path for path in find_pictures(root)}
     listed = []
-    for split in ("train", "val", "test"):
-        if (path := root / "split" / f"{split}.txt").exists():
-            with naming_errors(path):
-                names = ["_".join(line.split()) for line in labels.text(path).splitlines() if line.strip()]
-            listed += [(split, Entry(root / "image" / f"{n}.png", room=root / "label" / f"{n}.json")) for n in names]
+    for split, path in lists.items():
+        for name in dict.fromkeys(_listed_panoramas(path)):
+            # A missing file gets the name that it should have, for the error that loading it will give.
+            image = images.get(name, root / "image" / f"{name}.png")
+            room = rooms.get(name, root / (f"label_data/{name}_label.json" if published else f"label/{name}.json"))
+            listed.append((split, Entry(image, room=room)))
     return grouped(listed)
 
 
 def panocontext(root: Path) -> Splits | None:
     """Also the layout half of Stanford2D3D, and other sets in HorizonNet's arrangement."""
-    folders = {root / name: split for name, split in SPLIT_FOLDERS.items()} | {root: UNSPLIT}
+    label_folders = sorted([*root.glob("label_cor/"), *root.glob("*/label_cor/")])
     return grouped(
-        (split, Entry(image, room=folder / "label_cor" / f"{image.stem}.txt"))
-        for folder, split in folders.items()
-        if (folder / "label_cor").is_dir()
-        for image in find_pictures(folder / "img")
+        (split_of(image, root), Entry(image, room=folder / f"{image.stem}.txt"))
+        for folder in label_folders
+        for image in find_pictures(folder.with_name("img"))
     )
+
+
+def _zind_panoramas(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The number and the description of each panorama of one house."""
+    for floor in json.loads(labels.text(path))["merger"].values():
+        for complete_room in floor.values():
+            for partial_room in complete_room.values():
+                for name, panorama in partial_room.items():
+                    yield name.split("_")[-1], panorama
 
 
 def zind(root: Path) -> Splits | None:
@@ -109,24 +142,20 @@ def zind(root: Path) -> Splits | None:
     if not partition.exists():
         return None
     with naming_errors(shapes):
-        simple = {
-            (key.split("_")[0], key.split("_")[-1]) for key, yes in json.loads(labels.text(shapes)).items() if yes
-        }
+        keys = [key.split("_") for key, is_simple in json.loads(labels.text(shapes)).items() if is_simple]
+        simple = {(words[0], words[-1]) for words in keys}  # a house, and a panorama's number
     with naming_errors(partition):
         houses = [(split, house) for split, names in json.loads(labels.text(partition)).items() for house in names]
     listed = []
     for split, house in houses:
-        if (path := root / house / "zind_data.json").exists():
-            with naming_errors(path):
-                nodes = list(json.loads(labels.text(path))["merger"].values())
-                for _ in ("complete rooms", "partial rooms"):
-                    nodes = [child for node in nodes for child in node.values()]
-                for name, pano in (item for node in nodes for item in node.items()):
-                    if (house, name.split("_")[-1]) in simple and "layout_raw" in pano:
-                        with suppress(ValueError):
-                            listed.append(
-                                (split, Entry(root / house / pano["image_path"], room=labels.zind_room(pano)))
-                            )
+        if not (path := root / house / "zind_data.json").exists():
+            continue
+        with naming_errors(path):
+            for number, panorama in _zind_panoramas(path):
+                if (house, number) in simple and "layout_raw" in panorama:
+                    with suppress(ValueError):
+                        room = labels.zind_room(panorama)
+                        listed.append((split, Entry(root / house / panorama["image_path"], room=room)))
     return grouped(listed)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,9 @@ import torch
 from panoexport.runtime import Card, InputError, read_picture
 from panoexport.runtime.card import DepthKind
 from panoexport.runtime.errors import first_line
-from panoexport.runtime.geometry import floor
 
 from . import labels
+from .labels import DepthFile
 from .samples import Sample
 
 
@@ -40,31 +40,39 @@ def naming_errors(path: Path) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Entry:
-    """A picture and its labels. `room` is a corner file, a JSON file, or a room that is already read."""
+    """A picture and its labels. `room` is a corner file, a JSON file, or a room that is already read.
+
+    `fault` is what was found wrong while the folder was listed. It is raised on loading, where it can be skipped.
+    """
 
     image: Path
-    depth: labels.DepthFile | None = None
+    depth: DepthFile | None = None
     room: Path | labels.Room | None = None
     camera_height: float | None = None
+    fault: str | None = None
 
     def load(self, card: Card) -> Sample:
         """Read the labels that the card's network uses, and the picture as the runtime would."""
-        image = read_picture(self.image).at(card.input_size, card.resize)
-        room, depth, height = self.room if card.has_layout else None, None, self.camera_height
-        if isinstance(room, Path):
-            with naming_errors(room):
-                room = labels.json_file(room)[0] if room.suffix.lower() == ".json" else labels.corner_file(room)
+        if self.fault:
+            raise InputError(self.fault)
+        picture = read_picture(self.image)
+        image = torch.from_numpy(picture.at(card.input_size, card.resize)).permute(2, 0, 1)
+        sample = Sample(str(self.image), image, camera_height=self.camera_height or np.nan)
+        if self.room and card.has_layout:
+            room = self._read_room(self.room, len(picture.pixels)) if isinstance(self.room, Path) else self.room
+            sample = replace(sample, corners=room.corners, ratio=room.ratio)
         if self.depth and "depth" in card.outputs:
             with naming_errors(self.depth.path):
-                depth = self.depth.read(card.input_size)
-            if height is None and card.depth_kind == DepthKind.CAMERA_HEIGHTS:
-                fit = floor.fit_floor(depth, shifted=False)
-                height = fit and 1 / fit[0]
-        return Sample(
-            str(self.image),
-            torch.from_numpy(image).permute(2, 0, 1),
-            None if depth is None else torch.from_numpy(depth)[None],
-            room.corners if room else None,
-            room.ratio if room else np.nan,
-            height or np.nan,
-        )
+                depth = self.depth.read(card.input_size, self.camera_height)
+            sample = replace(sample, depth=torch.from_numpy(depth)[None])
+        return sample.with_camera_height() if card.depth_kind == DepthKind.CAMERA_HEIGHTS else sample
+
+    @staticmethod
+    def _read_room(path: Path, picture_rows: int) -> labels.Room:
+        with naming_errors(path):
+            if path.suffix.lower() != ".json":
+                return labels.corner_file(path, picture_rows)
+            room, _ = labels.json_file(path)
+            if room is None:
+                raise ValueError("it holds no layout")
+            return room

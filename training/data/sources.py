@@ -1,5 +1,6 @@
 """From `--data` to a list of entries."""
 
+import itertools
 import logging
 import re
 from collections.abc import Collection, Sequence
@@ -7,15 +8,17 @@ from pathlib import Path
 
 from panoexport.runtime import InputError
 
-from . import datasets, folders
+from . import datasets, digests, folders
 from .entries import Entry
+from .splits import UNSPLIT, Splits, hold_out
 
 log = logging.getLogger("panoexport")
 
 ENDLESS = "synthetic"
 #: The seeds of each split of the synthetic rooms. They never overlap.
 _SEEDS = {"val": range(800_000, 800_064), "test": range(900_000, 900_200), "train": range(1_000_000, 3_000_000)}
-Splits = datasets.Splits
+#: A card names this many pictures of each dataset that its model was trained on, and holds this many digests in all.
+_MARKED_PICTURES, _MOST_MARKS = 15, 64
 
 
 def recognise(folder: Path) -> tuple[str, Splits]:
@@ -23,7 +26,8 @@ def recognise(folder: Path) -> tuple[str, Splits]:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder; --data takes a dataset's folder, `synthetic` or `synthetic:N`")
     inside = [path for path in folder.iterdir() if path.is_dir()]
-    for root in [folder, *inside] if len(inside) == 1 else [folder]:  # an archive often adds one level
+    roots = [folder, *inside] if len(inside) == 1 else [folder]  # an archive often adds one level
+    for root in roots:
         for name, reader in datasets.READERS.items():
             if splits := reader(root):
                 return name, splits
@@ -35,47 +39,115 @@ def recognise(folder: Path) -> tuple[str, Splits]:
     )
 
 
-def _choose(splits: Splits, split: str, source: str) -> list[Entry]:
-    training = [*splits.get("train", []), *splits.get(datasets.UNSPLIT, [])]
-    if split == "test":
-        if "test" not in splits and "train" in splits and "val" not in splits:
-            raise InputError(f"{source} has only a training split; to score that, pass --split train")
-        if "test" not in splits and "val" in splits:
-            log.warning("%s has no test split, so its validation split is used", source)
-        return splits.get("test") or splits.get("val") or training
+def _synthetic_seeds(source: str, split: str) -> range | None:
+    """None for a source that is a folder."""
+    if not (match := re.fullmatch(rf"{ENDLESS}(?::([1-9]\d*))?", source)):
+        return None
+    count = int(match[1]) if match[1] else None
+    if count and count > len(_SEEDS["train"]):
+        raise InputError(f"{source} is past the limit of {len(_SEEDS['train'])} rooms")
+    if split not in _SEEDS:
+        raise InputError(f"{source} has only the splits {', '.join(_SEEDS)}")
+    return _SEEDS[split][:count]
+
+
+def _labelled_splits(source: str, outputs: Collection[str]) -> tuple[str, Splits]:
+    """A dataset's name, and those of its entries that have a label for one of the outputs."""
+    wants_depth, wants_layout = "depth" in outputs, "horizon" in outputs or "bon" in outputs
+    name, splits = recognise(Path(source))
+    labelled = {}
+    for split, entries in splits.items():
+        if usable := [entry for entry in entries if (wants_depth and entry.depth) or (wants_layout and entry.room)]:
+            labelled[split] = usable
+    if not labelled:
+        raise InputError(f"{source} ({name}) has no {'depth' if wants_depth else 'layout'} labels")
+    return name, labelled
+
+
+def _training_and_validation(splits: Splits) -> tuple[list[Entry], list[Entry]]:
+    training = [*splits.get("train", []), *splits.get(UNSPLIT, [])]
+    return (training, splits["val"]) if "val" in splits else hold_out(training)
+
+
+def _picture_digests(entries: list[Entry]) -> list[str]:
+    return sorted(filter(None, (digests.of_file(entry.image) for entry in entries)))
+
+
+def _never_trained_on(splits: Splits, chosen: list[Entry], marks: Collection[str], source: str) -> list[Entry]:
+    """`chosen`, or the held-out pictures if the model with these marks was trained on this folder."""
+    training, held_out = _training_and_validation(splits)
+    seen = _picture_digests(training)
+    if set(marks).isdisjoint([*seen, *_picture_digests(held_out)]):
+        return chosen
+    if digests.of_set(seen) not in marks or training == held_out:
+        raise InputError(
+            f"this model was trained on pictures in {source}, and none there is known to have been held out: "
+            "put new ones in a test/ folder, or score them regardless with --split all"
+        )
+    if len(held_out) < len(chosen):
+        log.warning("this model was trained on %s, so only its %d held-out pictures are scored", source, len(held_out))
+    return held_out
+
+
+def _choose(splits: Splits, split: str, source: str, marks: Collection[str]) -> list[Entry]:
+    if split == "all":
+        return [entry for entries in splits.values() for entry in entries]
+    if split == "train":
+        return _training_and_validation(splits)[0]
+    if split in splits:
+        return splits[split]
     if "val" in splits:
-        return training if split == "train" else splits["val"]
-    return datasets.hold_out(training)[split == "val"]
+        log.warning("%s has no test split, so its validation split is used", source)
+        return splits["val"]
+    if split == "test" and "train" in splits:
+        raise InputError(f"{source} has only a training split; to score that, pass --split train")
+    chosen = splits[UNSPLIT] if split == "test" else _training_and_validation(splits)[1]
+    return _never_trained_on(splits, chosen, marks, source) if marks else chosen
 
 
 def entries_for(
-    data: Sequence[str], split: str, outputs: Collection[str], first_source: str | None = None
+    data: Sequence[str],
+    split: str,
+    outputs: Collection[str],
+    first_source: str | None = None,
+    trained_on: Collection[str] = (),
 ) -> tuple[list[Entry | int], int]:
     """The entries of one split that have a label for one of a network's outputs. Numbers are rooms' seeds.
+
+    Args:
+        split: "train", "val", "test" or "all".
+        trained_on: from the card of the model that is to be scored. Where a folder has no such split of its own,
+            the pictures that the model was trained on are left out.
 
     Returns:
         The entries, with those of the dataset named `first_source` at the front; and how many those
         are, or the whole count if there are none.
     """
-    wants_depth, wants_layout = "depth" in outputs, "horizon" in outputs or "bon" in outputs
     first: list[Entry | int] = []
     rest: list[Entry | int] = []
     for source in data:
-        if match := re.fullmatch(rf"{ENDLESS}(?::([1-9]\d*))?", source):
-            count = int(match[1]) if match[1] else None
-            if count and count > len(_SEEDS["train"]):
-                raise InputError(f"{source} is past the limit of {len(_SEEDS['train'])} rooms")
-            rest += _SEEDS[split][:count]
+        if seeds := _synthetic_seeds(source, split):
+            rest += seeds
             continue
-        name, splits = recognise(Path(source))
-        splits = {
-            part: usable
-            for part, entries in splits.items()
-            if (usable := [each for each in entries if (wants_depth and each.depth) or (wants_layout and each.room)])
-        }
-        if not splits:
-            raise InputError(f"{source} ({name}) has no {'depth' if wants_depth else 'layout'} labels")
-        if not (chosen := _choose(splits, split, source)):
+        name, splits = _labelled_splits(source, outputs)
+        if not (chosen := _choose(splits, split, source, trained_on)):
             raise InputError(f"{source} ({name}) has no {split} split; it has {', '.join(splits)}")
         (first if name == first_source else rest).extend(chosen)
     return first + rest, len(first) or len(rest)
+
+
+def training_marks(data: Sequence[str], outputs: Collection[str], earlier: Sequence[str]) -> tuple[str, ...]:
+    """A card's `trained_on` after a run on this data, given that of the weights that the run started from.
+
+    Each folder adds the digests of a few training pictures, by which it is recognised even after it has changed, and
+    the digest of all of them together, which tells whether its held-out part is still the same.
+    """
+    marks = []
+    for source in data:
+        if not _synthetic_seeds(source, "train"):
+            _, splits = _labelled_splits(source, outputs)
+            pictures = _picture_digests(_training_and_validation(splits)[0])
+            marks.append([digests.of_set(pictures), *pictures[:_MARKED_PICTURES]])
+    # Taken in turns, so that the limit leaves every folder its share.
+    in_turns = itertools.chain.from_iterable(itertools.zip_longest(*marks, earlier))
+    return tuple(dict.fromkeys(filter(None, in_turns)))[:_MOST_MARKS]

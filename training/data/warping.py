@@ -28,8 +28,10 @@ def warp(image: Tensor, depth: Tensor, matrices: Tensor, depth_height: int) -> t
         source = (matrices @ ray_table(height, maps.device).flatten(1)).unflatten(2, (height, -1))
         return common.look_up(maps, source, mode), source
 
-    nearest, source = read(depth, depth_height, "nearest")
-    return read(image, image.shape[2], "bilinear")[0], nearest / source.square().sum(dim=1, keepdim=True).sqrt()
+    warped_image, _ = read(image, image.shape[2], "bilinear")
+    old_depth, source = read(depth, depth_height, "nearest")
+    stretch = source.square().sum(dim=1, keepdim=True).sqrt()  # how much longer each ray is in the given scene
+    return warped_image, old_depth / stretch
 
 
 def soften(maps: Tensor, radius: int) -> Tensor:

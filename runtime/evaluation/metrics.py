@@ -1,4 +1,6 @@
-"""The papers' accuracy metrics for one picture."""
+"""Accuracy metrics for one picture: the papers', and those of a robot's scan."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import shapely
@@ -10,6 +12,9 @@ from ..geometry.layout import Layout
 ALIGNMENTS = ("none", "median", "scale-shift")
 #: Predictions are held to this range, in metres, so that a negative one counts as wrong.
 _DEPTH_RANGE = 1e-3, 100
+_HORIZON_BAND = np.radians(25)
+#: In metres: a beam is near if its obstacle is within the first, and wrong if it is off by more than the second.
+_NEAR, _SCAN_TOLERANCE = 3, 0.5
 
 
 def align(predicted: NDArray, true: NDArray, alignment: str) -> NDArray:
@@ -22,11 +27,23 @@ def align(predicted: NDArray, true: NDArray, alignment: str) -> NDArray:
     return predicted
 
 
+def _is_valid(true: NDArray) -> NDArray:
+    return (true > 0) & np.isfinite(true)
+
+
+def aligned_map(predicted: NDArray, true: NDArray, alignment: str) -> NDArray:
+    """[H, W] predictions fitted to the truth where that is positive and finite, and NaN elsewhere."""
+    valid = _is_valid(true)
+    values = np.nan_to_num(predicted[valid].astype(np.float64))
+    aligned = np.full(true.shape, np.nan)
+    aligned[valid] = align(values, true[valid].astype(np.float64), alignment).clip(*_DEPTH_RANGE)
+    return aligned
+
+
 def depth_metrics(predicted: NDArray, true: NDArray, alignment: str) -> dict[str, float]:
-    """AbsRel, SqRel, RMSE and the deltas, over the pixels where `true` is positive."""
-    valid = true > 0
-    true = true[valid].astype(np.float64)
-    predicted = align(np.nan_to_num(predicted[valid].astype(np.float64)), true, alignment).clip(*_DEPTH_RANGE)
+    """AbsRel, SqRel, RMSE and the deltas, over the pixels where `true` is positive and finite."""
+    valid = _is_valid(true)
+    predicted, true = aligned_map(predicted, true, alignment)[valid], true[valid]
     error, ratio = predicted - true, np.maximum(predicted / true, true / predicted)
     return {
         "abs_rel": float(np.mean(np.abs(error) / true)),
@@ -34,6 +51,53 @@ def depth_metrics(predicted: NDArray, true: NDArray, alignment: str) -> dict[str
         "rmse": float(np.sqrt(np.mean(error**2))),
         **{f"delta_{n}": float(np.mean(ratio < 1.25**n)) for n in (1, 2, 3)},
     }
+
+
+def horizon_metrics(aligned: NDArray, true: NDArray) -> dict[str, float]:
+    """AbsRel of [H, W] depth near the horizon, where the obstacles are. Floor and ceiling flatter the whole mean."""
+    near_horizon = np.abs(sphere.latitudes(len(true))) <= _HORIZON_BAND
+    scored = _is_valid(true) & near_horizon[:, None]
+    if not scored.any():
+        return {}
+    return {"abs_rel_horizon": float(np.mean(np.abs(aligned[scored] / true[scored] - 1)))}
+
+
+def error_metrics(aligned: NDArray, true: NDArray, expected_error: NDArray) -> dict[str, float]:
+    """How well a network knows its own error in log depth. All three are [H, W]."""
+    valid = _is_valid(true)
+    ratio, expected_error = aligned[valid] / true[valid], expected_error[valid]
+    surest = expected_error <= np.quantile(expected_error, 0.8)
+    return {
+        "abs_rel_surest": float(np.mean(np.abs(ratio[surest] - 1))),
+        "error_over_expected": float(np.abs(np.log(ratio)).mean() / expected_error.mean()),
+    }
+
+
+def _capped(ranges: NDArray) -> NDArray:
+    """A scan's ranges, with "nothing in range" as far away and "too near to measure" as zero."""
+    return ranges.clip(0, _DEPTH_RANGE[1])
+
+
+def scan_metrics(predicted: NDArray, true: NDArray) -> dict[str, float]:
+    """The median error of [N] ranges in metres, and the share of the near beams that are dangerously far."""
+    known = np.isfinite(true) & ~np.isnan(predicted)
+    if not known.any():
+        return {}
+    errors = _capped(predicted[known]) - true[known]
+    scores = {"scan_error": float(np.median(np.abs(errors)))}
+    if (near := true[known] <= _NEAR).any():
+        scores["scan_too_far"] = float(np.mean(errors[near] > _SCAN_TOLERANCE))
+    return scores
+
+
+def moved_share(before: NDArray, after: NDArray) -> float:
+    """The share of [N] beams whose range changed by more than the tolerance."""
+    return float(np.mean(np.abs(_capped(after) - _capped(before)) > _SCAN_TOLERANCE))
+
+
+def overall_error(scores: Mapping[str, float]) -> float:
+    """One number to rank pictures or checkpoints by: AbsRel plus the 3D IoU that is missing, of those that it has."""
+    return scores.get("abs_rel", 0) + 1 - scores.get("iou_3d", 1)
 
 
 def volume_iou(shared: float, areas: tuple[float, float], heights: tuple[float, float]) -> float:

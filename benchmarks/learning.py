@@ -11,8 +11,8 @@ from common import median_ms, table
 
 from panoexport import models, training
 from panoexport.training.data.samples import Batch
-from panoexport.training.loop import Trainer
 from panoexport.training.rooms import draw_plan, render
+from panoexport.training.trainer import Trainer
 
 DEVICE = models.choose_device("auto")
 ON_GPU = DEVICE.type == "cuda"

@@ -1,12 +1,14 @@
 """The weights that a run starts from."""
 
 import re
+from dataclasses import replace
 
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import nn
 
 from panoexport import models
+from panoexport.models.networks.panobase import Dinov2
 from panoexport.runtime import InputError, PanoexportError
 from panoexport.runtime.errors import first_line
 
@@ -25,24 +27,34 @@ def starting_model(arch: str, options: dict[str, int], init: str, convolutions_o
 
     trained = models.load(init, arch)
     model = models.create(arch, **{**trained.options, **options})
-    state, own = trained.network.state_dict(), model.network.state_dict()
+    given, fresh = trained.network.state_dict(), model.network.state_dict()
     if convolutions_only:
-        outside_blocks = {
-            name
-            for name, module in model.network.named_modules()
-            if isinstance(module, nn.Conv2d | nn.ConvTranspose2d) and "dwconv" not in name
+        kept = _plain_convolutions(model.network)
+        state = {
+            key: given.get(key, value) if key.rpartition(".")[0] in kept else value for key, value in fresh.items()
         }
-        state = {**own, **{key: state[key] for key in own if key.rpartition(".")[0] in outside_blocks}}
-    if {key: value.shape for key, value in state.items()} != {key: value.shape for key, value in own.items()}:
+    else:
+        adds_error_head = model.options.get("error_head") and not trained.options.get("error_head")
+        state = fresh | given if adds_error_head else given
+    if {key: value.shape for key, value in state.items()} != {key: value.shape for key, value in fresh.items()}:
         raise InputError(f"{init} was built with {trained.options}, and its weights do not fit {model.options}")
     model.network.load_state_dict(state)
-    return model
+    return replace(model, trained_on=trained.trained_on)
+
+
+def _plain_convolutions(network: nn.Module) -> set[str]:
+    """The names of the convolutions outside the attention blocks."""
+    return {
+        name
+        for name, module in network.named_modules()
+        if isinstance(module, nn.Conv2d | nn.ConvTranspose2d) and "dwconv" not in name
+    }
 
 
 def _load_backbone(model: models.Model) -> None:
     repository = models.architecture(model.name).imagenet
     if repository is None:
-        raise InputError(f"{model.name} has no ImageNet backbone; start from scratch or from a checkpoint")
+        raise InputError(f"{model.name} has no pretrained backbone; start from scratch or from a checkpoint")
     try:
         weights = load_file(hf_hub_download(repository, "model.safetensors"))
     except Exception as error:  # the hub's client has no common base for network failures
@@ -50,4 +62,7 @@ def _load_backbone(model: models.Model) -> None:
             f"could not fetch {repository} from Hugging Face ({first_line(error)}); try again, or --init scratch"
         ) from error
     encoder = next(module for name, module in model.network.named_modules() if name.endswith("encoder"))
-    encoder.load_state_dict({key: weights[re.sub(r"(conv\d)\.1", r"\1", key)] for key in encoder.state_dict()})
+    if isinstance(encoder, Dinov2):
+        encoder.load_published(weights)
+    else:  # a ResNet, whose wrapping convolutions have a ".1" that torchvision's names lack
+        encoder.load_state_dict({key: weights[re.sub(r"(conv\d)\.1", r"\1", key)] for key in encoder.state_dict()})

@@ -4,27 +4,29 @@ import logging
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed
 from torch.utils.tensorboard import SummaryWriter
 
 from panoexport import models
-from panoexport.runtime import PanoexportError, progress
+from panoexport.runtime import progress
 
 from . import validation
+from .data import digests
+from .data.entries import Entry
 from .data.feed import feed
 from .data.samples import Batch
-from .data.sources import ENDLESS, entries_for
+from .data.sources import ENDLESS, entries_for, training_marks
 from .initial_weights import IMAGENET, SCRATCH, starting_model
-from .optimiser import Optimiser
-from .recipes import RECIPES
+from .recipes import Recipe, recipe_for
 from .runs import BEST, LAST, Settings, claim
-from .schedule import Schedule
+from .schedule import POOL_SIZE, Schedule
+from .trainer import Trainer
 
 log = logging.getLogger("panoexport")
 
@@ -32,73 +34,8 @@ log = logging.getLogger("panoexport")
 SAVE_SECONDS = 120
 _ENDLESS_STEPS = 20_000
 _TILT_DEG = 2
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-
-
-class Trainer:
-    """A model, its optimiser, and the step that they have reached."""
-
-    def __init__(self, settings: Settings, folder: Path, device: torch.device, rank: int) -> None:
-        init = settings.init or (IMAGENET if models.architecture(settings.arch).imagenet else SCRATCH)
-        self.settings, self.recipe, self.device, self.rank = settings, RECIPES[settings.arch], device, rank
-        resume = (folder / LAST).exists()
-        torch.manual_seed(settings.seed)
-        if resume:
-            self.model = models.load(folder / LAST)
-        else:
-            self.model = starting_model(settings.arch, settings.options, init, settings.convolutions_only)
-        network = self.model.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.frozen = () if init == SCRATCH else self.recipe.frozen
-        for name, parameter in network.named_parameters():
-            parameter.requires_grad_(not name.startswith(self.frozen))
-
-        rate = settings.rate or self.recipe.rate
-        peaks: dict[torch.Tensor, float] = {
-            parameter: rate * (self.recipe.backbone_rate if self.frozen and name.startswith("encoder.") else 1)
-            for name, parameter in network.named_parameters()
-            if parameter.requires_grad
-        }
-        state = models.checkpoints.read(folder / LAST)["training"] if resume else {}
-        # A run keeps the optimiser that it began with.
-        self.optimiser = Optimiser(peaks, self.recipe, muon="muon" in state if resume else self.recipe.muon)
-        mixed = device.type == "cuda" and ("bf16" if torch.cuda.is_bf16_supported(False) else "fp16")
-        self.dtype = _DTYPES[settings.precision or mixed or "fp32"]
-        self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
-        self.step, self.best = 0, math.inf
-        if resume:
-            for key, part in self.optimiser.parts.items():
-                part.load_state_dict(state[key])
-            self.scaler.load_state_dict(state["scaler"])
-            self.step, self.best = state["step"], state["best"]
-        self.forward = nn.parallel.DistributedDataParallel(network) if distributed.is_initialized() else network
-
-    def train_step(self, batch: Batch, done: float) -> dict[str, torch.Tensor]:
-        """Take one step, `done` of the way through the run, and return the loss's terms."""
-        network = self.model.network.train()
-        if self.frozen:
-            network.get_submodule("encoder").eval()
-        rng = np.random.default_rng([self.settings.seed, self.step, self.rank])
-        torch.manual_seed(rng.integers(2**62))
-        batch = self.recipe.augment(batch, rng)
-        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            outputs = self.forward(batch.image.contiguous(memory_format=torch.channels_last))
-        terms = self.recipe.loss({name: value.float() for name, value in outputs.items()}, batch)
-        self.optimiser.zero_grad()
-        self.scaler.scale(torch.stack(list(terms.values())).sum()).backward()
-        if self.recipe.clip:
-            self.scaler.unscale_(self.optimiser)
-            nn.utils.clip_grad_norm_(network.parameters(), self.recipe.clip)
-        self.optimiser.set_rates(self.recipe.schedule(done))
-        self.scaler.step(self.optimiser)
-        self.scaler.update()
-        self.step += 1
-        return {name: value.detach() for name, value in terms.items()}
-
-    def save(self, path: Path) -> None:
-        if not all(parameter.isfinite().all() for parameter in self.model.network.parameters()):
-            raise PanoexportError(f"training diverged by step {self.step}; start a new run with a lower --rate")
-        state = {key: part.state_dict() for key, part in (self.optimiser.parts | {"scaler": self.scaler}).items()}
-        models.save(self.model, path, training={**state, "step": self.step, "best": self.best})
+#: A fixed set of rendered rooms smaller than this is kept in memory. A pixel takes 3 bytes of colour and 4 of depth.
+_CACHE_BYTES, _BYTES_PER_PIXEL = 6 * 2**30, 7
 
 
 @contextmanager
@@ -118,51 +55,116 @@ def _processes(device_name: str) -> Iterator[tuple[torch.device, int, int]]:
         distributed.destroy_process_group()
 
 
+def _plan(settings: Settings, recipe: Recipe, count: int, first_stage_count: int, processes: int) -> Schedule:
+    endless = ENDLESS in settings.data
+    batch = settings.batch or recipe.batch
+    schedule = Schedule(count, first_stage_count, batch, processes, settings.seed, pooled=endless)
+    if settings.minutes:
+        return schedule
+    steps = settings.steps or (_ENDLESS_STEPS if endless and not settings.epochs else None)
+    return schedule.lasting(settings.epochs or recipe.epochs, steps)
+
+
+def _rooms_to_keep(entries: Sequence[Entry | int], schedule: Schedule, size: tuple[int, int]) -> int:
+    if schedule.pooled:
+        return POOL_SIZE
+    rooms = sum(isinstance(entry, int) for entry in entries)
+    return rooms if rooms * size[0] * size[1] * _BYTES_PER_PIXEL < _CACHE_BYTES else 0
+
+
+def _share_done(trainer: Trainer, schedule: Schedule) -> float:
+    """From 0 to 1. By the clock, every process follows the first one's, so that all stop at the same step."""
+    if not trainer.settings.minutes:
+        return schedule.progress(trainer.step)
+    seconds = trainer.seconds
+    if distributed.is_initialized():
+        shared = torch.tensor(seconds, dtype=torch.float64, device=trainer.device)
+        distributed.broadcast(shared, src=0)
+        seconds = shared.item()
+    return min(seconds / (60 * trainer.settings.minutes), 1)
+
+
+class _Recorder:
+    """What only the first process does: curves, validation and checkpoints."""
+
+    def __init__(self, trainer: Trainer, folder: Path, held_out: Sequence[Entry | int], board: SummaryWriter) -> None:
+        self.trainer, self.folder, self.held_out, self.board = trainer, folder, held_out, board
+        self.saved_at = time.monotonic()
+
+    def validate(self, model: models.Model) -> None:
+        """Score a model, and make it `best.pt` if it is the best so far."""
+        trainer = self.trainer
+        error = validation.validate(model, self.held_out, trainer.device, self.board, trainer.step)
+        if error < trainer.best:
+            trainer.best = error
+            models.save(model, self.folder / BEST)
+
+    def after_step(self, terms: dict[str, Tensor], validate_every: int, last: bool) -> None:
+        trainer = self.trainer
+        if trainer.step % 10 == 1 or last:
+            for name, value in {**terms, "total": sum(terms.values())}.items():
+                self.board.add_scalar(f"loss/{name}", value, trainer.step)
+            self.board.add_scalar("learning_rate", trainer.optimiser.learning_rate, trainer.step)
+        due = trainer.step % validate_every == 0 or last
+        if due:
+            self.validate(trainer.model)
+        if due or time.monotonic() - self.saved_at > SAVE_SECONDS:
+            trainer.save(self.folder / LAST)
+            self.saved_at = time.monotonic()
+
+
+def _validate_initial_weights(recorder: _Recorder, settings: Settings) -> None:
+    """Let a trained `--init` compete for `best.pt` as it is, without any head that this run adds."""
+    if settings.init not in (None, SCRATCH, IMAGENET) and not settings.convolutions_only:
+        recorder.validate(starting_model(settings.arch, settings.options, settings.init, convolutions_only=False))
+
+
 def train(settings: Settings, folder: Path, device_name: str = "auto", workers: int | None = None) -> Path:
     """Train, or resume the run in `folder`, and return the path of its best checkpoint."""
     with ExitStack() as stack:
         device, rank, processes = stack.enter_context(_processes(device_name))
-        outputs, recipe = models.architecture(settings.arch).outputs, RECIPES[settings.arch]
-        entries, early = entries_for(settings.data, "train", outputs, recipe.first_source)
+        outputs, recipe = models.architecture(settings.arch).outputs, recipe_for(settings.arch)
+        entries, first_stage_count = entries_for(settings.data, "train", outputs, recipe.first_source)
         held_out, _ = entries_for(settings.data, "val", outputs)
         if rank == 0:
-            stack.enter_context(claim(folder, settings, processes))
+            stack.enter_context(claim(folder, settings, processes, digests.of_data([*entries, *held_out])))
         trainer = Trainer(settings, folder, device, rank)
-        steps = settings.steps or (_ENDLESS_STEPS if ENDLESS in settings.data and not settings.epochs else None)
-        batch, epochs = settings.batch or recipe.batch, settings.epochs or recipe.epochs
-        schedule = Schedule.plan(len(entries), early, batch, processes, settings.seed, epochs, steps)
-        every = settings.validate_every or min(max(len(entries) // (batch * processes), 100), 2000)
-        if trainer.step:
-            log.info("%s is at step %d of %d", folder, trainer.step, schedule.steps)
+        schedule = _plan(settings, recipe, len(entries), first_stage_count, processes)
+        steps_per_epoch = len(entries) // (schedule.batch * processes)
+        validate_every = settings.validate_every or min(max(steps_per_epoch, 100), 2000)
+
+        recorder = None
+        if rank == 0:
+            marks = training_marks(settings.data, outputs, earlier=trainer.model.trained_on)
+            trainer.model = replace(trainer.model, trained_on=marks)
+            board = stack.enter_context(SummaryWriter(folder, purge_step=trainer.step + 1))
+            recorder = _Recorder(trainer, folder, held_out, board)
+            if trainer.step:
+                log.info("%s is at step %d%s", folder, trainer.step, f" of {schedule.steps}" if schedule.steps else "")
+            else:
+                _validate_initial_weights(recorder, settings)
+
+        done = _share_done(trainer, schedule)
+        if done == 1:
+            return folder / BEST
         if workers is None:
             workers = 0 if device.type == "cpu" else min(8, os.cpu_count() or 1)
+        card = trainer.model.card()
+        keep = _rooms_to_keep(entries, schedule, card.input_size)
+        indices = schedule.indices(trainer.step, rank)
+        batches = feed(entries, indices, card, device, workers, _TILT_DEG, skip_broken=True, keep_rooms=keep)
 
-        batches = feed(
-            entries,
-            schedule.indices(trainer.step, rank),
-            trainer.model.card(),
-            device,
-            workers,
-            _TILT_DEG,
-            skip_broken=True,
-        )
-        board = stack.enter_context(SummaryWriter(folder, purge_step=trainer.step + 1)) if rank == 0 else None
-        saved = time.monotonic()
-        for samples in progress.track(batches, "Training", schedule.steps, trainer.step, show=rank == 0):
-            terms = trainer.train_step(Batch.of(samples, device), schedule.progress(trainer.step))
-            if board is None:
-                continue
-            last = trainer.step == schedule.steps
-            if trainer.step % 10 == 1 or last:
-                for name, value in {**terms, "total": sum(terms.values())}.items():
-                    board.add_scalar(f"loss/{name}", value, trainer.step)
-                board.add_scalar("rate", trainer.optimiser.rate, trainer.step)
-            if due := trainer.step % every == 0 or last:
-                error = validation.validate(trainer.model, held_out, device, board, trainer.step)
-                if error < trainer.best:
-                    trainer.best = error
-                    models.save(trainer.model, folder / BEST)
-            if due or time.monotonic() - saved > SAVE_SECONDS:
-                trainer.save(folder / LAST)
-                saved = time.monotonic()
+        display = stack.enter_context(progress.bars(show=rank == 0))
+        unit, length = ("steps", schedule.steps) if schedule.steps else ("seconds", 60 * (settings.minutes or 0))
+        bar = display.add_task(f"Training ({unit})", total=math.ceil(length))
+        began = time.monotonic() - trainer.seconds
+        for samples in batches:
+            terms = trainer.train_step(Batch.of(samples, device), done)
+            trainer.seconds = time.monotonic() - began
+            done = _share_done(trainer, schedule)
+            display.update(bar, completed=trainer.step if schedule.steps else trainer.seconds)
+            if recorder:
+                recorder.after_step(terms, validate_every, last=done == 1)
+            if done == 1:
+                break
     return folder / BEST

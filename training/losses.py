@@ -1,27 +1,36 @@
 """Each network's training loss, as named terms that are summed."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
+from panoexport.runtime.card import DepthKind
 from panoexport.runtime.geometry import sphere
 
 from .data.samples import Batch
 
 Terms = dict[str, Tensor]
+_ERROR_WEIGHT = 0.02
 
 
-def _known_mean(errors: Tensor) -> Tensor:
-    """The mean of the errors whose label is known, that is, not NaN."""
-    known = ~errors.isnan()
-    return torch.where(known, errors, 0).abs().sum() / known.sum().clamp(min=1)
+def _masked_mean(values: Tensor, known: Tensor) -> Tensor:
+    return torch.where(known, values, 0).sum() / known.sum().clamp(min=1)
+
+
+def _known_l1(errors: Tensor) -> Tensor:
+    """The mean size of the errors whose label is known, that is, finite."""
+    known = errors.isfinite()
+    return _masked_mean(torch.where(known, errors, 0).abs(), known)
 
 
 def _edges(errors: Tensor) -> Tensor:
     """Differences between known neighbours, on grids thinned by 1, 2, 4 and 8 along both axes."""
     grids = [errors[..., ::step, ::step] for step in (1, 2, 4, 8)]
-    return torch.stack([_known_mean(grid.diff(dim=axis)) for grid in grids for axis in (-1, -2)]).sum()
+    return torch.stack([_known_l1(grid.diff(dim=axis)) for grid in grids for axis in (-1, -2)]).sum()
 
 
 def _horizons(batch: Batch, width: int) -> Tensor:
@@ -38,8 +47,8 @@ def _boundary_angles(batch: Batch, width: int) -> Tensor:
 
 def scale_and_shift(outputs: Terms, batch: Batch) -> Terms:
     """EGformer: L1 and gradient terms after each image's least-squares scale and shift."""
-    predicted, known = outputs["depth"], ~batch.depth.isnan()
-    target = (batch.depth / 8).nan_to_num()
+    predicted, known = outputs["depth"], batch.depth.isfinite()
+    target = torch.where(known, batch.depth / 8, 0)
 
     def mean(values: Tensor) -> Tensor:
         axes = 1, 2, 3
@@ -48,7 +57,7 @@ def scale_and_shift(outputs: Terms, batch: Batch) -> Terms:
     centred = predicted - mean(predicted)
     scale = mean(centred * (target - mean(target))) / mean(centred**2).clamp(min=1e-12)
     errors = torch.where(known, scale * centred + mean(target) - target, torch.nan)
-    return {"depth": _known_mean(errors) / 2, "gradient": 0.5 * _edges(errors)}
+    return {"depth": _known_l1(errors) / 2, "gradient": 0.5 * _edges(errors)}
 
 
 def berhu(outputs: Terms, batch: Batch) -> Terms:
@@ -57,9 +66,10 @@ def berhu(outputs: Terms, batch: Batch) -> Terms:
     def penalty(errors: Tensor, known: Tensor) -> Tensor:
         size = errors.abs() * known
         knee = (0.2 * size.detach().max()).clamp(min=1e-6)
-        return torch.where(size <= knee, size, (size**2 + knee**2) / (2 * knee)).sum() / known.sum().clamp(min=1)
+        return _masked_mean(torch.where(size <= knee, size, (size**2 + knee**2) / (2 * knee)), known)
 
-    predicted, known, target = outputs["depth"], ~batch.depth.isnan(), batch.depth.nan_to_num()
+    predicted, known = outputs["depth"], batch.depth.isfinite()
+    target = torch.where(known, batch.depth, 0)
     sobel = predicted.new_tensor([[1, 0, -1], [2, 0, -2], [1, 0, -1]])
     kernels = torch.stack([sobel, sobel.T])[:, None]
     slopes = F.conv2d(predicted, kernels).abs() - F.conv2d(target, kernels).abs()
@@ -113,31 +123,78 @@ def led2net(outputs: Terms, batch: Batch) -> Terms:
     }
 
 
+def _corner_closeness(plan: NDArray | None, width: int) -> NDArray:
+    """[width]: 1 at a visible corner, falling by 4% with each 1024th of a turn from it; NaN with no layout."""
+    if plan is None:
+        return np.full(width, np.nan)
+    visible = plan[sphere.in_view(plan)]
+    directions = visible / np.linalg.norm(visible, axis=1, keepdims=True)
+    cosines = sphere.headings(sphere.longitudes(width)) @ directions.T
+    angle_to_nearest = np.arccos(cosines.max(axis=1, initial=-1).clip(-1, 1))
+    return 0.96 ** (angle_to_nearest * 1024 / (2 * np.pi))
+
+
 def horizonnet(outputs: Terms, batch: Batch) -> Terms:
-    width = outputs["cor"].shape[-1]
-    heading, closeness = sphere.headings(sphere.longitudes(width)), []
-    for plan in batch.corners:
-        assert plan is not None
-        visible = (plan / np.linalg.norm(plan, axis=1, keepdims=True))[sphere.in_view(plan)]
-        nearest = np.arccos((heading @ visible.T).max(axis=1, initial=-1).clip(-1, 1))
-        closeness.append(0.96 ** (nearest * 1024 / (2 * np.pi)))
-    corners = batch.image.new_tensor(np.stack(closeness))[:, None]
+    width = outputs["bon"].shape[-1]
     downwards = _boundary_angles(batch, width) * batch.image.new_tensor([[-1], [1]])
-    return {
-        "boundary": F.l1_loss(outputs["bon"], downwards),
-        "corner": F.binary_cross_entropy_with_logits(outputs["cor"], corners),
-    }
+    terms = {"boundary": _known_l1(outputs["bon"] - downwards)}
+    if "cor" in outputs:
+        closeness = batch.image.new_tensor(np.stack([_corner_closeness(plan, width) for plan in batch.corners]))
+        entropy = F.binary_cross_entropy_with_logits(outputs["cor"][:, 0], closeness.nan_to_num(), reduction="none")
+        terms["corner"] = _masked_mean(entropy, closeness.isfinite())
+    return terms
 
 
-def panolite(outputs: Terms, batch: Batch) -> Terms:
-    """L1 on logarithms, in camera heights. A sample needs only one kind of label."""
+def laplace(expected_error: Tensor, log_errors: Tensor) -> Tensor:
+    """The negative log likelihood of errors in log depth, under Laplace distributions of the predicted scale.
+
+    It is least where that scale is the mean absolute error. The errors are detached, so that the network cannot gain
+    by giving up on hard pixels. They are capped at one, which is also what open sky, at infinity, counts as.
+    """
+    known = ~log_errors.isnan()
+    size = log_errors.detach().abs().clamp(max=1).nan_to_num()
+    return _masked_mean(size / expected_error + expected_error.log(), known)
+
+
+def room_heads(outputs: Terms, batch: Batch) -> Terms:
+    """panolite and panobase: L1 on logarithms, in camera heights. A sample needs only one kind of label."""
     width = outputs["horizon"].shape[1]
-    depth = outputs["depth"].log() - (batch.depth / batch.camera_height).log()
-    horizon = outputs["horizon"].log() - _horizons(batch, width).log()
-    return {
-        "depth": _known_mean(depth),
-        "gradient": 0.25 * _edges(depth),
-        "boundary": 3 * _known_mean(outputs["boundary_angles"] - _boundary_angles(batch, width)),
-        "horizon": 0.5 * _known_mean(horizon) + _known_mean(horizon - horizon.roll(4, dims=1)),
-        "ratio": 0.3 * _known_mean(outputs["ratio"].log() - batch.ratio.log()),
+    depth_errors = outputs["depth"].log() - (batch.depth / batch.camera_height).log()
+    horizon_errors = outputs["horizon"].log() - _horizons(batch, width).log()
+    wall_direction_errors = horizon_errors - horizon_errors.roll(4, dims=1)
+    terms = {
+        "depth": _known_l1(depth_errors),
+        "gradient": 0.25 * _edges(depth_errors),
+        "boundary": 3 * _known_l1(outputs["boundary_angles"] - _boundary_angles(batch, width)),
+        "horizon": 0.5 * _known_l1(horizon_errors) + _known_l1(wall_direction_errors),
+        "ratio": 0.3 * _known_l1(outputs["ratio"].log() - batch.ratio.log()),
     }
+    if "depth_error" in outputs:
+        terms["depth_error"] = _ERROR_WEIGHT * laplace(outputs["depth_error"], depth_errors)
+    return terms
+
+
+def _depth_terms(outputs: Terms, batch: Batch, depth_kind: DepthKind) -> Terms:
+    size = batch.depth.shape[2:]
+    depth = F.interpolate(outputs["depth"], size, mode="bilinear")
+    if depth_kind == DepthKind.RELATIVE:
+        return scale_and_shift({"depth": depth}, batch)
+    if depth_kind == DepthKind.INVERSE:
+        return scale_and_shift({"depth": depth}, replace(batch, depth=8 / batch.depth))
+    target = batch.depth / batch.camera_height if depth_kind == DepthKind.CAMERA_HEIGHTS else batch.depth
+    terms = berhu({"depth": depth}, replace(batch, depth=target))
+    if "depth_error" in outputs:
+        expected_error = F.interpolate(outputs["depth_error"], size, mode="bilinear").clamp(min=1e-3)
+        terms["depth_error"] = _ERROR_WEIGHT * laplace(expected_error, depth.clamp(min=1e-3).log() - target.log())
+    return terms
+
+
+def by_outputs(outputs: Terms, batch: Batch, depth_kind: DepthKind | None) -> Terms:
+    """For a network without a recipe of its own: the usual loss for each output that it has."""
+    terms = _depth_terms(outputs, batch, depth_kind) if depth_kind else {}
+    if "horizon" in outputs:
+        terms["horizon"] = _known_l1(outputs["horizon"] - _horizons(batch, outputs["horizon"].shape[1]))
+        terms["ratio"] = _known_l1(outputs["ratio"] - batch.ratio)
+    if "bon" in outputs:
+        terms |= horizonnet(outputs, batch)
+    return terms

@@ -18,28 +18,29 @@ def _rows(weight: Tensor) -> Tensor:
 
 
 def _groups(peaks: Iterable[tuple[Tensor, float]]) -> list[dict[str, Any]]:
+    """One parameter group for each peak learning rate."""
     groups: dict[float, list[Tensor]] = {}
-    for parameter, rate in peaks:
-        groups.setdefault(rate, []).append(parameter)
-    return [{"params": parameters, "peak": rate} for rate, parameters in groups.items()]
+    for parameter, peak in peaks:
+        groups.setdefault(peak, []).append(parameter)
+    return [{"params": parameters, "peak": peak} for peak, parameters in groups.items()]
 
 
 class Optimiser(torch.optim.Optimizer):
-    """AdamW and, with `muon`, Muon for the weight matrices and filters, given each parameter's peak rate.
+    """AdamW and, if the recipe says so, Muon for the matrices and filters, given each parameter's peak learning rate.
 
     They are one optimiser so that a gradient scaler skips both or neither.
     """
 
-    def __init__(self, peaks: Mapping[Tensor, float], recipe: Recipe, muon: bool) -> None:
+    def __init__(self, peaks: Mapping[Tensor, float], recipe: Recipe) -> None:
         super().__init__(list(peaks), {})
-        weights = [each for each in peaks if muon and each.ndim > 1]
+        weights = [each for each in peaks if recipe.muon and each.ndim > 1]
         self.matrices = {each: _rows(each) for each in weights if min(_rows(each).shape) >= _MUON_MIN_SIDE}
-        rest = _groups((each, rate) for each, rate in peaks.items() if each not in self.matrices)
+        rest = _groups((each, peak) for each, peak in peaks.items() if each not in self.matrices)
         #: By the key that each one's state has in a checkpoint.
         self.parts: dict[str, torch.optim.Optimizer] = {
             "optimiser": torch.optim.AdamW(rest, betas=recipe.betas, weight_decay=recipe.weight_decay, fused=True)
         }
-        if muon:
+        if recipe.muon:
             self.parts["muon"] = torch.optim.Muon(
                 _groups((matrix, peaks[each]) for each, matrix in self.matrices.items()),
                 weight_decay=recipe.weight_decay,
@@ -48,10 +49,10 @@ class Optimiser(torch.optim.Optimizer):
             )
 
     @property
-    def rate(self) -> float:
+    def learning_rate(self) -> float:
         return max(group["lr"] for group in self.parts["optimiser"].param_groups)
 
-    def set_rates(self, share_of_peak: float) -> None:
+    def scale_learning_rates(self, share_of_peak: float) -> None:
         for part in self.parts.values():
             for group in part.param_groups:
                 group["lr"] = group["peak"] * share_of_peak

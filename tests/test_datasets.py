@@ -189,10 +189,10 @@ def test_corner_files_read_the_same_however_they_were_saved():
         ("a.txt", "1 2\nx y\n", "line 2"),
         ("a.txt", corner_lines() + "5 5\n", "13 points"),
         ("a.txt", corner_lines() + "1500 100\n1500 900\n", "1024x512"),
-        ("a.json", "{", "Expecting"),
+        ("a.json", "{", "not valid JSON"),
         ("a.json", own_label(layout={"corners": [[1, 1], [2, 1], [2, 2]], "height": 2}), "camera is outside"),
         ("a.json", own_label(camera_height=None), "needs a camera_height"),
-        ("a.json", own_label(camera_height="1,5"), "a number of metres"),
+        ("a.json", own_label(camera_height="1,5"), "a positive number"),
         ("a.json", own_label(100), "camera_height is 150"),
         ("a.json", own_label(100, camera_height=1.5), "farthest corner"),
         ("a.json", json.dumps(panoannotator()).replace('"coords": [0.', '"coords": [-0.'), "trusts `xyz`"),
@@ -244,6 +244,14 @@ def test_split_folders_are_recognised_however_they_are_named(names):
     found = [entries_for(["data"], split, CARD.outputs)[0] for split in ("train", "val", "test")]
     folders = [[str(entry.image.parent.relative_to("data")) for entry in entries] for entries in found]
     assert folders == [[names[0], "Training room"], [names[1]], [names[2]]]
+
+
+@pytest.mark.parametrize(("contents", "cause"), [("", "no panoramas"), ("The test set\nhouse test\n", "line 1")])
+def test_a_broken_list_is_named(contents, cause):
+    matterportlayout_as_published()
+    write("data/data_list/mp3d_test.txt", contents)
+    line = refused("eval", "panolite", "--data", "data")
+    assert "mp3d_test.txt" in line and cause in line
 
 
 def test_structured3ds_errata_are_honoured():

@@ -85,15 +85,19 @@ def stanford2d3d(root: Path) -> Splits | None:
     return grouped(map(describe, sorted(root.glob("area_*/pano/rgb/*_rgb.png"))))
 
 
-def _listed_panoramas(path: Path) -> Iterator[str]:
+def _listed_panoramas(path: Path) -> list[str]:
     """`SCAN_PANORAMA` for each line of `SCAN PANORAMA`."""
+    names = []
     with naming_errors(path):
         for number, line in enumerate(labels.text(path).splitlines(), start=1):
-            words = re.findall(r"[^\s,;\"]+", line)
+            words = re.findall(r'[^\s,;"]+', line)
             if len(words) > 2 or not all(re.fullmatch(r"\w+", word, re.ASCII) for word in words):
                 raise ValueError(f"line {number} should be `SCAN PANORAMA`, not {line[:60]!r}")
             if words:
-                yield "_".join(words)
+                names.append("_".join(words))
+        if not names:
+            raise ValueError("it lists no panoramas")
+    return list(dict.fromkeys(names))
 
 
 def matterport_layout(root: Path) -> Splits | None:
@@ -109,7 +113,7 @@ def matterport_layout(root: Path) -> Splits | None:
     images = {path.stem: path for path in find_pictures(root)}
     listed = []
     for split, path in lists.items():
-        for name in dict.fromkeys(_listed_panoramas(path)):
+        for name in _listed_panoramas(path):
             # A missing file gets the name that it should have, for the error that loading it will give.
             image = images.get(name, root / "image" / f"{name}.png")
             room = rooms.get(name, root / (f"label_data/{name}_label.json" if published else f"label/{name}.json"))

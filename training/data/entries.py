@@ -1,5 +1,6 @@
 """A sample that is still on disk."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,6 +16,16 @@ from panoexport.runtime.errors import first_line
 from . import labels
 from .labels import DepthFile
 from .samples import Sample
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    if isinstance(error, json.JSONDecodeError):
+        return f"it is not valid JSON ({error})"
+    if isinstance(error, UnicodeDecodeError):
+        return "it is not UTF-8 text; save it as that"
+    return first_line(error)
 
 
 @contextmanager
@@ -34,8 +45,7 @@ def naming_errors(path: Path) -> Iterator[None]:
         OSError,
         EOFError,
     ) as error:
-        reason = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
-        raise InputError(f"{path} is broken: {reason}") from error
+        raise InputError(f"{path} is broken: {_reason(error)}") from error
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -104,12 +105,20 @@ def corner_file(path: Path, picture_rows: int = _CORNER_ROWS) -> Room:
     return best
 
 
+def _length(name: str, value: Any) -> float:
+    with suppress(TypeError, ValueError):
+        if 0 < float(value) < np.inf:
+            return float(value)
+    raise ValueError(f"{name} should be a positive number, not {value!r}")
+
+
 def _panoannotator_room(document: dict[str, Any]) -> Room:
     """PanoAnnotator's points are (right, up, backward), in whatever unit was typed for the camera's height.
 
     Its own loader reads x and z of `xyz`, and nothing of `coords`, which it writes from them.
     """
-    camera_height, points = float(document["cameraHeight"]), document["layoutPoints"]["points"]
+    camera_height, room_height = (_length(name, document[name]) for name in ("cameraHeight", "layoutHeight"))
+    points = document["layoutPoints"]["points"]
     in_order = [points[int(wall["pointsIdx"][0])] for wall in document["layoutWalls"]["walls"]]
     right, _, backward = np.array([point["xyz"] for point in in_order], float).T
     columns = np.arctan2(right, -backward) / (2 * np.pi) + 0.5  # as shares of the picture's width
@@ -121,16 +130,14 @@ def _panoannotator_room(document: dict[str, Any]) -> Room:
                 "PanoAnnotator trusts `xyz`, so delete `coords` if that is right"
             )
     corners = np.stack([-backward, -right], axis=1) / camera_height
-    ratio = float(document["layoutHeight"]) / camera_height - 1
+    ratio = room_height / camera_height - 1
     return _room(corners, ratio, camera_may_be_outside=True)  # as in one of MatterportLayout's test rooms
 
 
 def _metres(name: str, value: Any, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        raise ValueError(f"{name} should be a number of metres, not {value!r}")
-    if not 0 < value <= most:
-        raise ValueError(f"{name} is {value:g}, but it must be in metres, above 0 and at most {most}")
-    return float(value)
+    if (length := _length(name, value)) > most:
+        raise ValueError(f"{name} is {length:g}, but it must be in metres, and at most {most}")
+    return length
 
 
 def json_file(path: Path) -> tuple[Room | None, float | None]:

@@ -1,70 +1,60 @@
 """`predict`: pictures, folders, videos and cameras to files."""
 
-import re
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import click
 
-from .common import arch_option, device_option, folder_option, open_model
-
-
-def _numbers(text: str, counts: tuple[int, ...], example: str) -> tuple[float, ...]:
-    try:
-        numbers = tuple(map(float, re.split(r"[,x\s]+", text.strip("()[] "))))
-    except ValueError:
-        numbers = ()
-    if len(numbers) not in counts:
-        raise click.BadParameter(f"expected {example}; got {text!r}")
-    return numbers
-
-
-def _parse_up(ctx: click.Context, parameter: click.Parameter, text: str | None) -> Any:
-    if text in (None, "auto"):
-        return text
-    return (0, 0, 1) if text == "level" else _numbers(str(text), (3,), "auto, level or X,Y,Z")
-
-
-def _parse_fov(ctx: click.Context, parameter: click.Parameter, text: str | None) -> Any:
-    numbers = _numbers(text, (1, 2), "degrees across, or ACROSSxDOWN") if text else ()
-    return numbers[0] if len(numbers) == 1 else numbers or None
+from .common import PATH, arch_option, device_option, folder_option, open_model
 
 
 @click.command()
 @click.argument("model")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @folder_option
+@click.option("--camera-height", type=float, metavar="M", help="Metres from the floor to the camera's lens.")
+@click.option("--ceiling-height", type=float, metavar="M", help="Or metres from the floor to the ceiling.")
 @click.option(
-    "--camera-height", type=float, metavar="M", help="Metres above the floor. Without it, results are relative."
+    "--save",
+    metavar="LIST",
+    help="Some of npy, png, relative-png, json, panoannotator, ply, glb, svg and preview, which a picture gets by "
+    "default, and of scan, cloud, obj, mesh, mesh-obj and dxf. A video gets json and preview by default.",
 )
-@click.option(
-    "--up",
-    callback=_parse_up,
-    metavar="UP",
-    help="auto, level or X,Y,Z. By default photographs use their pose tags or else auto, and video is level.",
-)
-@click.option("--fov", callback=_parse_fov, metavar="DEG", help="A cropped picture's field of view: 360, or 360x120.")
 @click.option(
     "--shape", type=click.Choice(["free", "manhattan", "cuboid"]), default="free", help="How rooms are fitted."
 )
 @click.option(
-    "--save",
-    metavar="LIST",
-    help="Some of npy, png, relative-png, json, panoannotator, ply, glb, svg, preview. "
-    "By default all that apply to a picture, and json and preview for video.",
+    "--up",
+    default="auto",
+    metavar="UP",
+    help="auto finds it in each picture. level skips that, and X,Y,Z states it in the camera's frame.",
 )
+@click.option("--fov", metavar="DEG", help="A cropped picture's field of view: 360, or 360x120.")
+@click.option("--mask", type=PATH, metavar="FILE", help="A picture that is black or transparent over what to ignore.")
+@click.option("--lenses", metavar="FILE", help="The calibration of a raw dual-fisheye camera.")
+@click.option("--poses", type=PATH, metavar="FILE", help="A TUM trajectory. Merges the inputs into one map.")
+@click.option("--topic", metavar="NAME", help="A bag's image topic, if it has several.")
+@click.option("--imu", metavar="NAME", help="A bag's Imu topic to level by.")
+@click.option(
+    "--workers", type=click.IntRange(1, 4096), metavar="N", help="Pictures at a time. By default, one for each core."
+)
+@click.option("--ray", metavar="ADDRESS", help="Run the pictures on the Ray cluster at HOST:PORT, or auto.")
 @arch_option
 @device_option
 def predict(
-    model: str, inputs: tuple[str, ...], output: Path, save: str | None, arch: str | None, device: str, **options: Any
+    model: str, inputs: tuple[str, ...], save: str | None, up: str, fov: str | None, arch: Any, **options: Any
 ) -> None:
-    """Depth, layout, 3D files and a preview for each INPUT: a picture, a folder, a video or camera:N."""
+    """Depth, layout, 3D files and a preview for each INPUT: a picture, a folder, a video, a ROS bag or camera:N.
+
+    Without a height, results are relative. Repeat a command to redo only what is missing or out of date.
+    """
+    from panoexport.apps.option_text import parse_fov, parse_up
     from panoexport.apps.predict import Job, gather
 
-    job = Job(output, tuple(save.replace(",", " ").split()) if save else None, **options)
-    sources = gather(inputs, output)
-    with open_model(model, device, arch) as engine:
-        failures = job.run(engine, sources)
+    formats = tuple(dict.fromkeys((save or "").replace(",", " ").split()))
+    job = Job(formats=formats or None, up=parse_up(up), fov=parse_fov(fov), **options)
+    open_engine = partial(open_model, model, job.device, arch, lenses=job.lenses)
+    failures = job.run(open_engine, gather(inputs, job.output))
     raise SystemExit(1 if failures else 0)
 
 

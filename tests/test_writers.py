@@ -49,7 +49,7 @@ def test_ply(scene):
         np.stack([cloud["vertex"][name] for name in names], 1) for names in ("xyz", ("red", "green", "blue"))
     )
     np.testing.assert_array_equal(points, scene.points())
-    np.testing.assert_allclose(direction_of(colours), unit(points), atol=0.01)
+    np.testing.assert_allclose(direction_of(colours), unit(points), atol=0.015)  # one pixel of COMPASS
     assert "metres" in cloud.comments[0]
 
 

@@ -40,8 +40,9 @@ class Mesh(NamedTuple):
 def room(prediction: Prediction) -> list[Mesh]:
     """The empty room's walls, floor and ceiling. It is level, with the origin on the floor under the camera."""
     layout = prediction.require_layout()
-    panorama = prediction.colours(1024 if prediction.picture_height(ROOM_WIDTH) > 512 else 512)
-    return [_walls(layout, panorama), *_floor_and_ceiling(layout, panorama)]
+    panorama = prediction.colours(prediction.picture_height(2 * ROOM_WIDTH))  # seldom a resize
+    width = ROOM_WIDTH if panorama.shape[1] > ROOM_WIDTH // 2 else ROOM_WIDTH // 2
+    return [_walls(layout, panorama, width), *_floor_and_ceiling(layout, panorama, width // 4)]
 
 
 def _centres(count: int) -> NDArray:
@@ -56,8 +57,8 @@ def _texture(layout: Layout, panorama: NDArray, by_row: NDArray, by_column: NDAr
     return jpeg_bytes(sphere.look_up(panorama, np.moveaxis(directions, 0, -1)))
 
 
-def _walls(layout: Layout, panorama: NDArray) -> Mesh:
-    """One strip right round the room."""
+def _walls(layout: Layout, panorama: NDArray, width: int) -> Mesh:
+    """One strip right round the room, with a texture `width` across."""
     ring = np.concatenate([layout.corners, layout.corners[:1]])
     along = np.concatenate([[0], layout.wall_lengths.cumsum()]) / layout.wall_lengths.sum()
     vertices = np.concatenate([np.insert(ring, 2, z, axis=1) for z in (0, layout.height)])
@@ -65,19 +66,19 @@ def _walls(layout: Layout, panorama: NDArray) -> Mesh:
     above = len(ring)  # from a floor vertex to the ceiling vertex over it
     faces = np.add.outer(np.arange(len(layout.corners)), [0, above, above + 1, 0, above + 1, 1]).reshape(-1, 3)
 
-    x, y = (np.interp(_centres(panorama.shape[1]), along, axis) for axis in ring.T)
-    heights = layout.height * (1 - _centres(len(panorama) * 3 // 8))
+    x, y = (np.interp(_centres(width), along, axis) for axis in ring.T)
+    heights = layout.height * (1 - _centres(width * 3 // 16))
     texture = _texture(layout, panorama, np.outer(heights, sphere.UP), np.column_stack([x, y, np.zeros_like(x)]))
     return Mesh("walls", vertices, uv, faces, texture)
 
 
-def _floor_and_ceiling(layout: Layout, panorama: NDArray) -> list[Mesh]:
+def _floor_and_ceiling(layout: Layout, panorama: NDArray, width: int) -> list[Mesh]:
     triangles = shapely.get_parts(shapely.constrained_delaunay_triangles(shapely.polygons(layout.corners)))
     closed_rings = shapely.get_coordinates(shapely.orient_polygons(triangles)).reshape(-1, 4, 2)
     plan = closed_rings[:, :3].reshape(-1, 2)
     faces = np.arange(len(plan)).reshape(-1, 3)
     low, size = plan.min(axis=0), np.ptp(plan, axis=0)
-    x, y = (low + size * _centres(len(panorama) // 2)[:, None]).T
+    x, y = (low + size * _centres(width)[:, None]).T
 
     def flat(name: str, z: float, faces: NDArray) -> Mesh:
         texture = _texture(layout, panorama, np.outer(y, (0, 1, 0)) + z * sphere.UP, np.outer(x, (1, 0, 0)))

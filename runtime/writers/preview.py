@@ -18,7 +18,8 @@ def _draw_curve(canvas: NDArray, points: NDArray) -> None:
     pixels = np.stack(sphere.to_pixels(points, HEIGHT), axis=-1)
     pieces = np.split(pixels, np.flatnonzero(np.abs(np.diff(pixels[:, 0])) > HEIGHT) + 1)  # at the seam
     fixed = [np.rint(piece * 2**_FRACTION_BITS).astype(np.int32) for piece in pieces]
-    cv2.polylines(canvas, fixed, False, _EDGE, 2, cv2.LINE_AA, _FRACTION_BITS)
+    simplified = [cv2.approxPolyDP(piece, 0.3 * 2**_FRACTION_BITS, closed=False) for piece in fixed]  # for speed
+    cv2.polylines(canvas, simplified, False, _EDGE, 2, cv2.LINE_AA, _FRACTION_BITS)
 
 
 def _draw_room(canvas: NDArray, layout: Layout) -> None:

@@ -12,7 +12,10 @@ from panoexport import runtime
 
 def main(model: str, picture: str, camera_height: str) -> None:
     with runtime.Engine(model) as engine:
-        scan = engine(picture, float(camera_height)).laser_scan()
+        scene = engine(picture, float(camera_height))
+    if not scene.usable:
+        sys.exit(f"{picture}: {scene.reason}")
+    scan = scene.laser_scan()
     for name, degrees in {"ahead": 0, "left": 90, "behind": 180, "right": -90}.items():
         facing = np.cos(scan.angles - np.radians(degrees)) > np.cos(np.radians(20))
         print(f"{name:>6}: {scan.ranges[facing].min():.2f} m")  # NaN if part of it was not seen

@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ T = TypeVar("T")
 _END = object()
 
 
-def prefetch(items: Iterable[T], depth: int, drop: bool = False) -> Iterator[T]:
+def prefetch(items: Iterable[T], depth: int, drop: bool = False) -> Generator[T, None, None]:
     """Draw `items` on another thread, at most `depth` ahead. With `drop`, new items push out old ones."""
     waiting: queue.Queue[Any] = queue.Queue(depth)
     stopped, failures = threading.Event(), []

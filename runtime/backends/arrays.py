@@ -4,6 +4,7 @@ import weakref
 from types import SimpleNamespace
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -91,7 +92,9 @@ class DeviceArray:
         with cuda.gpu(self.index).current():
             copy.srcDevice = self.address(_DEFAULT_STREAM) + first_row * self.strides[0]
             call("cuMemcpy2DUnaligned", copy)
-        return resize(rows, size)
+        # Rows were skipped, so reading every column would cost time and gain little.
+        fewer = cv2.resize(rows, (2 * size[0], size[1]), interpolation=cv2.INTER_LINEAR)
+        return cv2.resize(fewer, size, interpolation=cv2.INTER_LINEAR)
 
     def snapshot(self) -> "DeviceArray":
         """A copy of a uint8 array on the same GPU, finished by the time this returns."""

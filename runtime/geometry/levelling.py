@@ -17,6 +17,8 @@ from .edges import Edges
 _TOLERANCE = float(np.radians(3))
 #: The tolerance of each step of a fit, in degrees.
 _QUICK_STEPS, _CAREFUL_STEPS = (6, 4, 3, 3), (6, 5, 4, 3, 3, 3, 2.5, 2.5)
+#: Edges are about as noisy as those tolerances, which makes each plain step fall short.
+_STRIDE = 2.0
 _HEADING_BINS = 30
 #: [2, pairs]: the edges to cross in a search, as shares of the way down their list. The clearest come up most often.
 _PAIRS = np.random.default_rng(0).random((2, 400)) ** 1.5
@@ -77,7 +79,7 @@ def _fit(axes: NDArray, edges: Edges, tolerances_deg: Sequence[float]) -> Fit:
     for tolerance in np.radians(tolerances_deg).tolist():
         sines = _sines(axes, edges)
         matrix, vector = _normal_equations(sines, edges.weights * _agreement(sines, tolerance))
-        axes = sphere.rotation_about(np.linalg.solve(matrix + 1e-3 * np.eye(3), vector), 1) @ axes
+        axes = sphere.rotation_about(np.linalg.solve(matrix + 1e-3 * np.eye(3), vector), _STRIDE) @ axes
 
     sines, shares = _sines(axes, edges), edges.weights / (edges.weights.sum() + 1e-9)
     agreement = _agreement(sines, _TOLERANCE)

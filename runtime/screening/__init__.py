@@ -46,16 +46,17 @@ def size_needed(up: NDArray | None) -> Size:
 
 
 def _glance(picture: Picture, size: Size) -> NDArray:
-    """`picture.at(size)`, from no more than sixteen of its pixels for each new one."""
+    """`picture.at(size)`, but quicker for a large picture, most of whose pixels it skips, and smooth for a small one."""
     width, height = picture.size
     twice = 2 * size[0]
-    if picture.window is not None or width <= size[0] or (picture.lenses is not None and width <= twice):
+    if picture.window is not None or picture.size == size or (picture.lenses is not None and width <= twice):
         return picture.at(size)
     if picture.lenses is not None:
-        fewer = twice, round(twice * height / width)
+        first = twice, round(twice * height / width)
     else:
-        fewer = (twice, 2 * size[1]) if width > twice else size
-    return replace(picture, pixels=cv2.resize(picture.pixels, fewer, interpolation=cv2.INTER_LINEAR)).at(size)
+        first = (twice, 2 * size[1]) if width > twice else size
+    interpolation = cv2.INTER_CUBIC if width < size[0] else cv2.INTER_LINEAR  # steps would pass for upright edges
+    return replace(picture, pixels=cv2.resize(picture.pixels, first, interpolation=interpolation)).at(size)
 
 
 def _grey(rgb: NDArray) -> NDArray:
@@ -96,7 +97,8 @@ def screen(picture: Picture, size: Size, up: NDArray | None, guess: NDArray = sp
         return Finding(guess if up is None else up, seen, thumbnail, reason=reason)
 
     if up is None:
-        found, sure = upright.find_up(thumbnail, edges.find_edges(_grey(view), seen_small), guess)
+        coarseness = max(1, WIDEST / picture.size[0])
+        found, sure = upright.find_up(thumbnail, edges.find_edges(_grey(view), seen_small), guess, coarseness)
     else:
         (found,), sure = upright.orient(thumbnail, [up]), True
     if found.odds.indoors < _OUTDOORS:

@@ -37,29 +37,33 @@ def orient(thumbnail: NDArray, ups: list[NDArray]) -> list[Orientation]:
     return [Orientation(*each) for each in zip(ups, views, classify(views))]
 
 
-def _snapped(up: NDArray) -> NDArray:
-    return sphere.UP if sphere.angle_between(up, sphere.UP) < _LEVEL else up
-
-
 def _score(candidate: Orientation, guess: NDArray) -> float:
     from_guess = sphere.angle_between(candidate.up, guess)
     return candidate.odds.upright + _HEAD_START * np.exp(-((from_guess / _HEAD_START_REACH) ** 2))
 
 
-def find_up(thumbnail: NDArray, edges: Edges, guess: NDArray) -> tuple[Orientation, bool]:
-    """The likeliest orientation of a picture, at any tilt, and whether it is likely enough to measure by."""
+def find_up(thumbnail: NDArray, edges: Edges, guess: NDArray, coarseness: float) -> tuple[Orientation, bool]:
+    """The likeliest orientation of a picture, at any tilt, and whether it is likely enough to measure by.
+
+    Args:
+        coarseness: how many times the picture was enlarged to find `edges`, which are that much less exact.
+    """
+
+    def snapped(up: NDArray) -> NDArray:
+        return sphere.UP if sphere.angle_between(up, sphere.UP) < _LEVEL * coarseness else up
+
     near = levelling.fit_near(guess, edges)
     if near.firmness > _FIRM and sphere.angle_between(near.axes[2], guess) < _NEAR:
-        (checked,) = orient(thumbnail, [_snapped(near.axes[2])])
+        (checked,) = orient(thumbnail, [snapped(near.axes[2])])
         if checked.odds.upright > 0:
             return checked, True
         best = near
     else:
         best = max(near, levelling.search(edges), key=lambda fit: fit.support)
     if best.firmness < _LEAST_FIRMNESS:
-        (guessed,) = orient(thumbnail, [_snapped(guess)])
+        (guessed,) = orient(thumbnail, [snapped(guess)])
         return guessed, guessed.odds.upright > _UNCONTRADICTED
 
-    candidates = orient(thumbnail, [_snapped(end) for end in (*best.axes, *-best.axes)])
+    candidates = orient(thumbnail, [snapped(end) for end in (*best.axes, *-best.axes)])
     *_, runner_up, winner = sorted(candidates, key=lambda candidate: _score(candidate, guess))
     return winner, _score(winner, guess) - _score(runner_up, guess) > _MARGIN

@@ -198,6 +198,8 @@ def ray_cluster(tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
+    # Ray reports to its makers even that statistics are off. Its own port takes that report, and drops it.
+    environment["RAY_USAGE_STATS_REPORT_URL"] = f"http://127.0.0.1:{port}/"
     with tempfile.TemporaryDirectory(dir="/tmp") as short:  # its sockets' paths have a limit
         command = [
             *(sys.executable, "-u", "-m", "ray.scripts.scripts", "start", "--head", "--block", f"--port={port}"),

@@ -89,7 +89,8 @@ def _connected(address: str) -> Iterator[None]:
         with redirect_stdout(_ResultsOnly()):
             yield
     finally:
-        ray.shutdown()
+        with redirect_stdout(sys.stderr):  # it prints the messages that it had held back as repeats
+            ray.shutdown()
 
 
 def _quieten() -> None:

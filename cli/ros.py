@@ -1,6 +1,7 @@
 """`ros`: a live ROS 2 node."""
 
 from functools import partial
+from typing import Any
 
 import click
 
@@ -13,7 +14,7 @@ _ROS_PACKAGES = "diagnostic_msgs", "rcl_interfaces", "rclpy", "sensor_msgs", "tf
 @click.argument("model")
 @click.argument("ros_arguments", metavar="[--ros-args ...]", nargs=-1, type=click.UNPROCESSED)
 @arch_option
-def ros(model: str, ros_arguments: tuple[str, ...], arch: str | None) -> None:
+def ros(model: str, ros_arguments: tuple[str, ...], arch: Any) -> None:
     """A ROS 2 node that turns a 360-degree camera's images into scans, clouds and depth.
 
     Its settings are ROS parameters, and it listens to the topic `image`:

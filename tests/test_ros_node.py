@@ -1,6 +1,7 @@
 """`panoexport ros` against a real rclpy, over DDS, in a network namespace of its own."""
 
 import itertools
+import os
 import pickle
 import subprocess
 import sys
@@ -69,7 +70,8 @@ class Ros:
 def ros():
     require((ROOT / ".venv-ros/.ready").exists(), "setup-ros")
     command = WITH_ROS, "python", ROOT / "tests/ros_bridge.py"
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    environment = os.environ | {"FASTRTPS_DEFAULT_PROFILES_FILE": str(PACKAGE / "config/fastdds_large_images.xml")}
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield Ros(process)
         process.kill()
 
@@ -79,7 +81,8 @@ def frame(room):
     return cv2.resize(room, (512, 256), interpolation=cv2.INTER_AREA)
 
 
-def test_from_a_camera_to_every_topic(ros, lite, frame):
+def test_from_a_camera_to_every_topic(ros, lite, room):
+    frame = cv2.resize(room, (1920, 960))
     settings = "-p", "camera_height:=1.5", "-p", "up:=level", "-r", "image:=/pano/image_raw"
     ros.call("start", [*NODE, "--ros-args", *settings])
     scene = lite(frame, 1.5, up="level")
@@ -109,7 +112,7 @@ def test_from_a_camera_to_every_topic(ros, lite, frame):
     assert ros.call("reliabilities", "/scan") == ros.call("reliabilities", "/pano/image_raw") == ["BEST_EFFORT"]
 
     assert ros.status(camera(step=7), "bad message").level == Level.ERROR
-    assert ros.status(camera(frame[:, :300]), "300x256").level == Level.ERROR
+    assert ros.status(camera(frame[:256, :300]), "300x256").level == Level.ERROR
     assert np.isnan(ros.answer(camera(frame * 0), SCAN).ranges).all()
     assert ros.status(camera(frame * 0), "cannot be measured").level == Level.ERROR
     assert np.isfinite(ros.answer(camera(), SCAN, lambda scan: not np.isnan(scan.ranges).all()).ranges).any()

@@ -118,7 +118,7 @@ def _measure(
     """Write each picture's messages at the time when the picture was recorded, and count how the frames went."""
     statuses: Counter[Status] = Counter()
     last_status, measured = None, 0
-    with closing(streaming.prefetch(_decoded(reader, topic, converter), depth=2)) as frames:  # type: ignore[type-var]
+    with closing(streaming.prefetch(_decoded(reader, topic, converter), depth=2)) as frames:
         for received, frame in progress.track(frames, reader.path.name, reader.count(topic)):
             try:
                 if isinstance(frame, InputError):

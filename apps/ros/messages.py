@@ -1,7 +1,7 @@
 """A scene as ROS messages. The caller says how a message is made, so these serve rclpy and bags alike."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -67,7 +67,7 @@ class Messages:
         return self.new("std_msgs/msg/Header", stamp=stamp, frame_id=frame)
 
     def scan(self, frame: str, scan: LaserScan) -> Any:
-        return self.new(TYPES[SCAN], header=self._header(frame), **asdict(scan))
+        return self.new(TYPES[SCAN], header=self._header(frame), **vars(scan))
 
     def points(self, frame: str, points: NDArray, colours: NDArray) -> Any:
         """A cloud from [N, 3] metres and [N, 3] uint8 RGB, with the colour packed as PCL and RViz read it."""

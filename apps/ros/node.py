@@ -38,6 +38,7 @@ _IMU_READINGS = 4096
 _RELIABLE = {LAYOUT: QoSProfile(depth=1), TF: QoSProfile(depth=100), DIAGNOSTICS: QoSProfile(depth=10)}
 _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _REPORT_SECONDS = 1.0
+_LOST = "its publisher has stopped, sends another type, or DDS is dropping large images (see docs/ros.md)"
 
 
 def _sensor_qos(depth: int) -> QoSProfile:
@@ -151,10 +152,10 @@ class PanoramaNode(Node):
         return self.get_clock().now().nanoseconds
 
     def _check_camera(self) -> None:
+        status = self._status
         if time.monotonic() - self._last_arrival > self._timeout:
-            status = Status(Level.STALE, f"no picture is arriving on {self._image_topic}")
-        else:
-            status = self._status
+            cause = _LOST if self.count_publishers(self._image_topic) else "nothing publishes it"
+            status = Status(Level.STALE, f"no picture is arriving on {self._image_topic}: {cause}")
         self._report(status, self._now())
 
     def _set_status(self, status: Status, stamp: int) -> None:

@@ -54,9 +54,8 @@ def read(source: files.PathLike) -> Lenses:
     return parse(document, str(path), chosen)
 
 
-def write(lenses: Lenses, path: files.PathLike) -> None:
-    text = yaml.safe_dump(describe(lenses), default_flow_style=None, sort_keys=False, width=120)
-    files.write_bytes(path, text.encode())
+def to_yaml(lenses: Lenses) -> str:
+    return yaml.safe_dump(describe(lenses), default_flow_style=None, sort_keys=False, width=120)
 
 
 def describe(lenses: Lenses) -> dict[str, Any]:

@@ -33,20 +33,21 @@ def is_dual_fisheye(pixels: NDArray, thumbnail: NDArray) -> bool:
         return False
     small = cv2.resize(pixels, (512, round(512 * height / width)), interpolation=cv2.INTER_LINEAR)
     grey = resize(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), (256, len(small) // 2))
-    return are_lenses(find_circles(grey, rays=48))
+    found = find_circles(grey, rays=48)
+    supports = [circle.support for circle in found]
+    # One whole rim is enough, since the other lens may face something dark. Parts of rims also occur by chance.
+    return max(supports) > 0.7 or (sum(supports) > 0.7 and _are_discs(grey, found))
 
 
-def are_lenses(circles: tuple[Circle, Circle]) -> bool:
-    """Whether both rims show in part, or one nearly whole: the other lens may face something dark."""
-    weaker, stronger = sorted(circle.support for circle in circles)
-    return weaker > 0.4 or stronger > 0.7
+def find_circles(grey: NDArray, rays: int, glow: float = 8) -> tuple[Circle, Circle]:
+    """The likeliest circle in each half of a grey [H, W] frame, from the rim's position along so many rays.
 
-
-def find_circles(grey: NDArray, rays: int) -> tuple[Circle, Circle]:
-    """The likeliest circle in each half of a grey [H, W] frame, from the rim's position along so many rays."""
+    Args:
+        glow: edges between grey levels below this count for little. Low finds faint rims, and high places them better.
+    """
     height, width = grey.shape
     half = width // 2
-    brightness = cv2.GaussianBlur(np.log(grey + np.float32(8)), (0, 0), max(0.6, width / 1000))
+    brightness = cv2.GaussianBlur(np.log(grey + np.float32(glow)), (0, 0), max(0.6, width / 1000))
     found = []
     for left in (0, half):
         image = brightness[:, left : left + half]
@@ -54,6 +55,18 @@ def find_circles(grey: NDArray, rays: int) -> tuple[Circle, Circle]:
         best = max(circles, key=lambda circle: circle.support)
         found.append(best._replace(column=best.column + left))
     return found[0], found[1]
+
+
+def _are_discs(grey: NDArray, found: tuple[Circle, Circle]) -> bool:
+    """Whether the circles are lit out to their rims, unlike two pools of light, and nothing is lit outside them."""
+    rows, columns = np.indices(grey.shape)
+    distance = np.min([np.hypot(columns - each.column, rows - each.row) / each.radius for each in found], axis=0)
+    outside, near_rim, core = distance > 1.1, np.abs(distance - 0.9) < 0.05, distance < 0.6
+    if not outside.any():
+        return False
+    light = np.abs(grey - np.median(grey[outside]))
+    at_rim = light[near_rim].mean()
+    return bool(at_rim > 0.45 * light[core].mean() and np.percentile(light[outside], 97) < 0.45 * at_rim)
 
 
 def _centre_rows(aspect: float) -> list[float]:

@@ -33,12 +33,12 @@ _AXES = np.array(
 #: Pixels to a face's side: when arrangements are compared, and at most when one is converted.
 _SMALL_FACE, _LARGEST_FACE = 48, 1024
 #: Edges agree if they differ by less than this share of what unrelated edges do.
-_AGREEMENT = 0.4
+_AGREEMENT = 0.35
 
 #: Rows of faces, where "." is an empty cell.
 _CROSSES = [(".U..", "LFRB", ".D.."), ("U...", "FRBL", "D..."), ("..U.", "BLFR", "..D.")]
 _UPRIGHT_CROSS = ".U.", "LFR", ".D.", ".B."
-_STRIPS = "RLUDFB", "FRBLUD", "LFRBUD", "FBUDLR", "FBLRUD"
+_STRIPS = "RLUDFB", "FRBLUD", "LFRBUD", "FBLRUD"
 _GRIDS = [("RLU", "DFB"), ("LFR", "DBU")]
 
 
@@ -69,14 +69,19 @@ class Cubemap(NamedTuple):
 def find(pixels: NDArray, name: str) -> Cubemap | None:
     """The arrangement of a cubemap, or None for any other picture. Raises for a cubemap that cannot be converted."""
     height, width = pixels.shape[:2]
+    plainest = next(_arrangements(width / height), None)
+    if plainest is None:
+        return None
+    rows, columns = len(plainest.rows), len(plainest.rows[0])
+    samples = cv2.resize(pixels, (2 * columns * _SMALL_FACE, 2 * rows * _SMALL_FACE), interpolation=cv2.INTER_LINEAR)
+    sheet = resize(cv2.cvtColor(samples, cv2.COLOR_RGB2GRAY), (columns * _SMALL_FACE, rows * _SMALL_FACE))
+    cuts = _count_cuts(sheet)
+    is_cross = rows * columns > len(_FACES)
+    if not cuts or (is_cross and _count_empty_cells(sheet) < 5):  # of its six, one may hold a caption
+        return None
     candidates = list(_arrangements(width / height))
-    if not candidates:
-        return None
-    rows, columns = len(candidates[0].rows), len(candidates[0].rows[0])
-    sheet = cv2.cvtColor(resize(pixels, (columns * _SMALL_FACE, rows * _SMALL_FACE)), cv2.COLOR_RGB2GRAY)
-    if _count_cuts(sheet) < 2:
-        return None
-    mismatches = [_mismatch(candidate.faces(sheet, _SMALL_FACE)) for candidate in candidates]
+    # Arrangements that differ only in heading fit alike, and rounding lets the plainest win.
+    mismatches = [round(_mismatch(candidate.faces(sheet, _SMALL_FACE)), 4) for candidate in candidates]
     agrees = min(mismatches) < _AGREEMENT
     if (rows, columns) == (2, 3):
         if agrees:  # its edges are the same whether its faces are flat or, as on YouTube, equi-angular
@@ -84,7 +89,7 @@ def find(pixels: NDArray, name: str) -> Cubemap | None:
         return None
     if agrees:
         return candidates[int(np.argmin(mismatches))]
-    if min(rows, columns) == 1 or _count_empty_cells(sheet) >= 6:
+    if cuts > 1:
         raise InputError(f"{name} is a cubemap whose faces are in an unknown order: convert it to equirectangular")
     return None
 
@@ -128,7 +133,7 @@ def _mismatch(faces: NDArray) -> float:
     """How much [6, S, S] faces differ across the cube's edges, as a share of how much unrelated edges do."""
     values = faces.reshape(-1).astype(np.float32)
     inside, outside = (values[indices] for indices in _edge_pixels())  # [24, S]
-    unrelated = np.abs(inside[:, None] - inside[None]).mean()
+    unrelated = np.sqrt(2) * np.abs(inside - inside.mean()).mean()
     return float(np.abs(inside - outside).mean() / (unrelated + 1))
 
 

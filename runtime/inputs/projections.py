@@ -11,6 +11,8 @@ from . import circles, cubemaps, stereo
 from .resizing import Size
 from .tags import LEFT_RIGHT, TOP_BOTTOM, FieldOfView, Tags, Window, extent, is_full_sphere
 
+#: Standard deviations of a thumbnail: below the first it shows nothing, and above the second enough to judge by.
+BLANK_CONTRAST, CLEAR_CONTRAST = 2, 12
 _NO_TAGS = Tags()
 
 

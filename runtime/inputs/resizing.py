@@ -13,16 +13,25 @@ Size = tuple[int, int]
 _AREA_MARGIN = 3.5
 
 
-def _area(pixels: NDArray, size: Size) -> NDArray:
-    """Average over each new pixel's area. OpenCV halves ten times faster than it does that, so halve first."""
+def halved(pixels: NDArray, size: Size, least_width: int = 0) -> NDArray:
+    """The first steps of an area resize to `size`, stopping before the width falls below `least_width`.
+
+    OpenCV halves ten times faster than it averages over other areas. Each axis is judged by itself, so that the
+    filter stays separable.
+    """
     while True:
         current = pixels.shape[1::-1]
-        halved = tuple(
+        width, height = (
             side // 2 if _can_shrink(side, 2, target, _AREA_MARGIN) else side for side, target in zip(current, size)
         )
-        if halved == current:
-            return pixels if current == size else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-        pixels = cv2.resize(pixels, halved, interpolation=cv2.INTER_AREA)
+        if (width, height) == current or width < least_width:
+            return pixels
+        pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _area(pixels: NDArray, size: Size) -> NDArray:
+    pixels = halved(pixels, size)
+    return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
 def _can_shrink(side: int, factor: int, target: int, margin: float) -> bool:

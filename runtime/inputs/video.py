@@ -20,9 +20,6 @@ from .tags import Tags
 
 SUFFIXES = {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".insv"}
 
-#: Standard deviations in grey levels: below the first a frame shows nothing, and above the second enough to judge by.
-_BLANK, _CLEAR = 2, 20
-
 
 class Video:
     """The frames of a file or a camera, as `Picture`s with their times. A camera can be read once.
@@ -74,9 +71,9 @@ class Video:
                 continue
             if decided_for != size:
                 contrast = np.std(projections.thumbnail(pixels))
-                if contrast > _BLANK:
+                if contrast > projections.BLANK_CONTRAST:
                     projection = projections.recognise(pixels, self.name, self._fov, self._source.tags)
-                if contrast > _CLEAR:
+                if contrast > projections.CLEAR_CONTRAST:
                     decided_for = size
             yield Picture(pixels, bgr=self.live, time=seconds, tagged_up=self._source.tags.up).unpacked(projection)
         if size is None:

@@ -1,0 +1,109 @@
+"""Finding the camera's rig in a video: whatever keeps its place while the room goes by.
+
+A blank ceiling does not change either, so stillness is not enough. The rig is the edges that stay put, and the still
+regions that those edges enclose. Only slopes of log brightness are compared, so exposure may change freely.
+"""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError
+from .. import circles, projections
+from ..resizing import resize
+
+_WIDTH = 640
+_LEAST_FRAMES = 8
+#: Slopes of log brightness per pixel: the faintest edge, and the change that means that something went by.
+_FAINTEST_EDGE, _PASSING = 0.012, 0.02
+#: A fixed edge keeps its direction this well, from 0 for chance to 1.
+_STEADINESS = 0.7
+#: A still region is rig if this share of its border is fixed edges.
+_ENCLOSED = 0.75
+#: Shares of the frame: the smallest part that is believed, and the most that a rig hides.
+_SMALLEST_PART, _LARGEST_RIG = 4e-4, 0.5
+#: Pixels added all round, for vibration and blur.
+_MARGIN = 2
+
+
+def find_rig(frames: Iterable[NDArray], name: str) -> tuple[NDArray, NDArray]:
+    """From [H, W, 3] uint8 RGB frames of a moving camera, a mask and their mean.
+
+    Returns:
+        [h, w] bool, false on the rig, and [h, w, 3] uint8. Both are at most 640 wide.
+    """
+    small = [_shrunk(frame) for frame in frames]
+    if len(small) < _LEAST_FRAMES:
+        raise InputError(f"{name} has {len(small)} frames; finding the rig needs at least {_LEAST_FRAMES}")
+    mean = np.mean(small, axis=0, dtype=np.float32).round().astype(np.uint8)
+    inside = _inside_lenses(mean)
+    slopes = np.array([_slopes(frame) for frame in small])  # [F, h, w] complex: across + i * down
+
+    strengths = np.abs(slopes)
+    # An outline is now lighter and now darker than what is behind it. Squaring makes those one direction.
+    steadiness = np.abs((slopes**2 / (strengths**2 + (_FAINTEST_EDGE / 2) ** 2)).mean(axis=0))
+    edges = (steadiness > _STEADINESS) & (np.median(strengths, axis=0) > _FAINTEST_EDGE) & inside
+    usual = np.median(slopes.real, axis=0) + 1j * np.median(slopes.imag, axis=0)
+    passed = (np.abs(slopes - usual) > _PASSING + 0.5 * np.abs(usual)).mean(axis=0)
+    moving = (cv2.blur(passed, (3, 3)) > 0.06) & ~edges & inside
+    if moving.sum() < 0.1 * inside.sum():
+        raise _did_not_move(name)
+
+    edges = _grown(_without_specks(edges), 1)
+    rig = edges | _enclosed(inside & ~moving & ~edges, edges, moving)
+    rig = _grown(_with_holes_filled(rig), _MARGIN)
+    if rig[inside].mean() > _LARGEST_RIG:
+        raise _did_not_move(name)
+    return ~rig, mean
+
+
+def _did_not_move(name: str) -> InputError:
+    return InputError(f"too little changes in {name} to tell the rig from the room: record while driving and turning")
+
+
+def _shrunk(frame: NDArray) -> NDArray:
+    height, width = frame.shape[:2]
+    return frame if width <= _WIDTH else resize(frame, (_WIDTH, round(_WIDTH * height / width)))
+
+
+def _slopes(frame: NDArray) -> NDArray:
+    brightness = cv2.GaussianBlur(np.log(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) + np.float32(24)), (0, 0), 0.8)
+    down, across = np.gradient(brightness)
+    return (across + 1j * down).astype(np.complex64)
+
+
+def _inside_lenses(mean: NDArray) -> NDArray:
+    """[h, w] bool, all true for a panorama. The rims of a raw frame never move either, but are no rig."""
+    if not circles.is_dual_fisheye(mean, projections.thumbnail(mean)):
+        return np.ones(mean.shape[:2], bool)
+    rows, columns = np.indices(mean.shape[:2])
+    found = circles.find_circles(cv2.cvtColor(mean, cv2.COLOR_RGB2GRAY), rays=120, glow=32)
+    left, right = (np.hypot(columns - each.column, rows - each.row) < each.radius - 4 for each in found)
+    return (left | right) & (np.abs(columns + 0.5 - mean.shape[1] / 2) > 3)
+
+
+def _grown(region: NDArray, pixels: int) -> NDArray:
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1, 2 * pixels + 1))
+    return cv2.dilate(region.astype(np.uint8), disc) > 0
+
+
+def _without_specks(region: NDArray) -> NDArray:
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(region.astype(np.uint8))
+    return region & (statistics[:, cv2.CC_STAT_AREA] >= _SMALLEST_PART * region.size)[labels]
+
+
+def _with_holes_filled(rig: NDArray) -> NDArray:
+    """A blinking light or a reflection on the rig moves, but is no view of the room."""
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats((~rig).astype(np.uint8), connectivity=4)
+    return rig | (statistics[:, cv2.CC_STAT_AREA] < 5 * _SMALLEST_PART * rig.size)[labels]
+
+
+def _enclosed(still: NDArray, edges: NDArray, moving: NDArray) -> NDArray:
+    """The connected parts of `still` that border on fixed edges, and hardly on anything that moves."""
+    count, labels = cv2.connectedComponents(still.astype(np.uint8), connectivity=4)
+    near_edges = _grown(edges, 3)  # what is behind an outline blurs a few pixels into it
+    by_edges = np.bincount(labels[_grown(edges | (moving & near_edges), 1)], minlength=count)
+    by_moving = np.bincount(labels[_grown(moving & ~near_edges, 1)], minlength=count)
+    return still & (by_edges > _ENCLOSED * (by_edges + by_moving))[labels]

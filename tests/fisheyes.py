@@ -1,13 +1,11 @@
-"""Raw dual-fisheye frames of a panorama, through known lenses."""
+"""Dual-fisheye cameras whose lenses are known."""
 
 import cv2
 import numpy as np
 
 from panoexport.runtime.geometry import sphere
 from panoexport.runtime.inputs.lenses import Lenses
-
-#: From a lens's optical frame (right, down, forward) to ours (forward, left, up).
-FROM_OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+from panoexport.runtime.inputs.simulation import photograph as photograph
 
 
 def camera(
@@ -42,36 +40,6 @@ def camera(
             for number, sign in enumerate((1, -1))
         }
     )
-
-
-def _rays(optics):
-    """[H, W, 3] the ray of each pixel, found from the projection by iterating on angle and heading."""
-    width, height = optics.resolution
-    rows, columns = np.indices((height, width), np.float32)
-    *_, centre_x, centre_y = optics.intrinsics
-    table = np.linspace(0, optics.widest_angle, 300)
-    wanted = columns - centre_x + 1j * (rows - centre_y)
-    guess = wanted.copy()
-    for _ in range(1 if optics.distortion_model == "equidistant" else 4):
-        angle, heading = np.interp(np.abs(guess), optics.radii(table), table), np.angle(guess)
-        rays = np.sin(angle) * np.cos(heading), np.sin(angle) * np.sin(heading), np.cos(angle)
-        column, row = optics.project(*rays)
-        guess += wanted - (column - centre_x + 1j * (row - centre_y))
-    return np.stack(rays, axis=-1)
-
-
-def photograph(panorama, lenses, gains=(1, 1), corners=0):
-    """The frame that `lenses` would send from where the panorama was taken. `corners` is the grey outside them."""
-    frame = np.full((*lenses.frame_size[::-1], 3), corners, np.uint8)
-    for lens, gain in zip(lenses.lenses, gains):
-        rays = _rays(lens.optics)
-        image = sphere.look_up(panorama, (rays @ np.array(lens.rotation) @ FROM_OPTICAL.T).astype(np.float32))
-        inside = (lens.reach - np.arccos(rays[..., 2:])) * lens.pixels_per_radian + 0.5
-        image = corners + inside.clip(0, 1) * (image * np.float32(gain) - corners)
-        image = np.rot90(image.round().clip(0, 255), -lens.turn // 90)
-        left, top = lens.offset
-        frame[top : top + image.shape[0], left : left + image.shape[1]] = image
-    return frame
 
 
 def worst_error_deg(fitted, true):

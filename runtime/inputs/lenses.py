@@ -41,6 +41,11 @@ class Lens:
         return (height, width) if self.turn % 180 else (width, height)
 
     @cached_property
+    def to_optical(self) -> NDArray:
+        """[3, 3], from the panorama's frame to its optical frame."""
+        return np.array(self.rotation) @ _FIRST_LENS
+
+    @cached_property
     def reach(self) -> float:
         """Radians from its axis to the rim of what it sees."""
         return min(float(np.radians(self.fov)) / 2, self.optics.widest_angle)
@@ -57,8 +62,7 @@ class Lens:
             The fractional column and row in the frame, and the margin: about how many radians inside the edge of
             its view each direction is, negative if outside.
         """
-        to_optical = (np.array(self.rotation) @ _FIRST_LENS).astype(directions.dtype)
-        x, y, z = np.tensordot(to_optical, directions, axes=(1, -1))
+        x, y, z = np.tensordot(self.to_optical.astype(directions.dtype), directions, axes=(1, -1))
         column, row = self.optics.project(x, y, z)
         width, height = self.optics.resolution
         inside_image = np.minimum(np.minimum(column, width - 1 - column), np.minimum(row, height - 1 - row))

@@ -1,16 +1,15 @@
 """`Video`: the frames of a file or of a live camera, as `Picture`s."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import files
-from ..errors import InputError, PanoexportError
+from ..errors import InputError
 from . import projections
 from .lenses import Lenses
 from .movies import Frames, Movie
@@ -113,19 +112,3 @@ class _Camera:
                 yield frame, stamp_ms / 1000 if stamp_ms > 0 else now - started
         finally:
             self._capture.release()
-
-
-@contextmanager
-def recording(path: Path, fps: float) -> Iterator[Callable[[NDArray], None]]:
-    """Yield a function that appends an RGB frame to an MP4 file, which appears when the block ends."""
-    with files.atomic(path) as scratch, ExitStack() as stack:
-        writer = cv2.VideoWriter()
-        stack.callback(writer.release)
-
-        def append(rgb: NDArray) -> None:
-            codec = cv2.VideoWriter.fourcc(*"mp4v")
-            if not writer.isOpened() and not writer.open(str(scratch.resolve()), codec, fps, rgb.shape[1::-1]):
-                raise PanoexportError(f"OpenCV cannot write {path}")
-            writer.write(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
-
-        yield append

@@ -29,6 +29,11 @@ def sample_frames(sources: Sequence[Path], count: int) -> Iterator[NDArray]:
         raise InputError(f"{paths[0]} has no frames that can be read")
 
 
+def mean_frame(frames: Sequence[NDArray]) -> NDArray:
+    """The uint8 mean of frames of one shape."""
+    return np.asarray(np.mean(frames, axis=0, dtype=np.float32).round(), np.uint8)
+
+
 def _frames(path: Path, count: int) -> Iterator[NDArray]:
     if path.suffix.lower() in video.SUFFIXES:
         yield from Movie(path).sample(count)

@@ -13,6 +13,7 @@ from ..circles import Circle
 from ..lenses import Lenses
 from ..resizing import resize
 from . import lines
+from .footage import mean_frame
 from .pair import Pair
 from .seam import Seam
 
@@ -48,7 +49,7 @@ def fit_lenses(frames: Iterable[NDArray], name: str = "the frame") -> LensFit:
         shrink = -(-width // _WORKING_WIDTH)
         greys.append(resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), (width // shrink, height // shrink)))
 
-    mean = np.mean(greys, axis=0, dtype=np.float32).round().astype(np.uint8)
+    mean = mean_frame(greys)
     as_colour = cv2.cvtColor(mean, cv2.COLOR_GRAY2RGB)
     if not circles.is_dual_fisheye(as_colour, projections.thumbnail(as_colour)):
         raise InputError(f"{name} does not show two fisheye circles side by side; use a well-lit raw frame")

@@ -83,7 +83,7 @@ class Pair:
     def leeway(self) -> NDArray:
         """[8] how many radians from zero each part of `alignment` is expected to be.
 
-        The seam cannot tell a tilt from both axes being off centre. The better the rims were seen, the more it is a tilt.
+        The seam cannot tell a tilt from both axes being off centre. Well-seen rims make it a tilt.
         """
         off_centre = np.interp([circle.support for circle in self.circles], [0.4, 0.7, 0.95], [1.5, 0.7, 0.1])
         return np.radians([np.inf, np.inf, 1, 1, *np.repeat(off_centre, 2)])

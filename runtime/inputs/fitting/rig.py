@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from .. import circles, projections
 from ..resizing import resize
+from .footage import mean_frame
 
 _WIDTH = 640
 _LEAST_FRAMES = 8
@@ -37,7 +38,7 @@ def find_rig(frames: Iterable[NDArray], name: str) -> tuple[NDArray, NDArray]:
     small = [_shrunk(frame) for frame in frames]
     if len(small) < _LEAST_FRAMES:
         raise InputError(f"{name} has {len(small)} frames; finding the rig needs at least {_LEAST_FRAMES}")
-    mean = np.mean(small, axis=0, dtype=np.float32).round().astype(np.uint8)
+    mean = mean_frame(small)
     inside = _inside_lenses(mean)
     slopes = np.array([_slopes(frame) for frame in small])  # [F, h, w] complex: across + i * down
 
@@ -51,9 +52,10 @@ def find_rig(frames: Iterable[NDArray], name: str) -> tuple[NDArray, NDArray]:
     if moving.sum() < 0.1 * inside.sum():
         raise _did_not_move(name)
 
-    edges = _grown(_without_specks(edges), 1)
+    edges = _grown(_without_specks(edges, _SMALLEST_PART), 1)
     rig = edges | _enclosed(inside & ~moving & ~edges, edges, moving)
-    rig = _grown(_with_holes_filled(rig), _MARGIN)
+    # A blinking light or a reflection on the rig moves, but is no view of the room.
+    rig = _grown(~_without_specks(~rig, 5 * _SMALLEST_PART), _MARGIN)
     if rig[inside].mean() > _LARGEST_RIG:
         raise _did_not_move(name)
     return ~rig, mean
@@ -89,20 +91,19 @@ def _grown(region: NDArray, pixels: int) -> NDArray:
     return cv2.dilate(region.astype(np.uint8), disc) > 0
 
 
-def _without_specks(region: NDArray) -> NDArray:
-    _, labels, statistics, _ = cv2.connectedComponentsWithStats(region.astype(np.uint8))
-    return region & (statistics[:, cv2.CC_STAT_AREA] >= _SMALLEST_PART * region.size)[labels]
+def _labels(region: NDArray, connectivity: int) -> NDArray:
+    return cv2.connectedComponents(region.astype(np.uint8), connectivity=connectivity)[1]
 
 
-def _with_holes_filled(rig: NDArray) -> NDArray:
-    """A blinking light or a reflection on the rig moves, but is no view of the room."""
-    _, labels, statistics, _ = cv2.connectedComponentsWithStats((~rig).astype(np.uint8), connectivity=4)
-    return rig | (statistics[:, cv2.CC_STAT_AREA] < 5 * _SMALLEST_PART * rig.size)[labels]
+def _without_specks(region: NDArray, least_share: float) -> NDArray:
+    labels = _labels(region, connectivity=8)
+    return region & (np.bincount(labels.ravel()) >= least_share * region.size)[labels]
 
 
 def _enclosed(still: NDArray, edges: NDArray, moving: NDArray) -> NDArray:
     """The connected parts of `still` that border on fixed edges, and hardly on anything that moves."""
-    count, labels = cv2.connectedComponents(still.astype(np.uint8), connectivity=4)
+    labels = _labels(still, connectivity=4)
+    count = labels.max() + 1
     near_edges = _grown(edges, 3)  # what is behind an outline blurs a few pixels into it
     by_edges = np.bincount(labels[_grown(edges | (moving & near_edges), 1)], minlength=count)
     by_moving = np.bincount(labels[_grown(moving & ~near_edges, 1)], minlength=count)

@@ -46,7 +46,8 @@ class Seam:
         # A tilt widens the overlap on one side of the ring and narrows it on the other, so match sector by sector.
         reach = _SLIDE_DEG * _PER_DEGREE
         slides = [(0, slide - roll_samples) for slide in range(-reach, reach + 1)]
-        matches = np.array([_matches(*self._slopes(lenses), slides).max(axis=0) for lenses in candidates])
+        views = map(self._slopes, candidates)
+        matches = np.array([_matches(first, second, slides).max(axis=0) for first, second in views])
         matches = (matches - np.median(matches, axis=0)).clip(min=0) ** 2  # an edge across the ring fits any overlap
         angles = (np.arange(_SECTORS) + 0.5) * 2 * np.pi / _SECTORS
         trials = np.array(list(itertools.product(_OVERLAPS_DEG[2:], _TILTS_DEG, _TILTS_DEG)))  # [T, 3]
@@ -69,7 +70,7 @@ class Seam:
         """One robust Gauss-Newton step at each blur."""
         for blur_deg in blurs_deg:
             (first, second), inside = self._strips(pair.lenses())
-            shared = inside.all(axis=0)
+            shared = inside[0] & inside[1]
             if not shared.any():
                 break
             residual = _detail(first - second, shared, blur_deg)[:, shared].ravel()
@@ -150,7 +151,7 @@ def _ring() -> NDArray:
 
 
 def _matches(first: NDArray, second: NDArray, shifts: Sequence[Sequence[int]]) -> NDArray:
-    """[shifts, sectors] correlation of [C, h, w] slopes, with the second moved by each (down, right). Blanks score 0."""
+    """[shifts, sectors] correlation of [C, h, w] slopes, with the second moved by each (down, right)."""
     energy = np.sqrt(_by_sector(first**2) * _by_sector(np.roll(second, shifts[len(shifts) // 2], axis=(1, 2)) ** 2))
     products = [_by_sector(first * np.roll(second, shift, axis=(1, 2))) for shift in shifts]
     return np.array(products) / (energy + 0.01 * first.size / _SECTORS)

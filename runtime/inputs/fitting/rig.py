@@ -19,8 +19,8 @@ _WIDTH = 640
 _LEAST_FRAMES = 8
 #: Slopes of log brightness per pixel: the faintest edge, and the change that means that something went by.
 _FAINTEST_EDGE, _PASSING = 0.012, 0.02
-#: A fixed edge keeps its direction this well, from 0 for chance to 1.
-_STEADINESS = 0.7
+#: How steady an edge must be to outline a still region, and to be rig by itself, as a cable is.
+_OUTLINE, _BEYOND_DOUBT = 0.4, 0.75
 #: A still region is rig if this share of its border is fixed edges.
 _ENCLOSED = 0.75
 #: Shares of the frame: the smallest part that is believed, and the most that a rig hides.
@@ -42,18 +42,18 @@ def find_rig(frames: Iterable[NDArray], name: str) -> tuple[NDArray, NDArray]:
     inside = _inside_lenses(mean)
     slopes = np.array([_slopes(frame) for frame in small])  # [F, h, w] complex: across + i * down
 
-    strengths = np.abs(slopes)
-    # An outline is now lighter and now darker than what is behind it. Squaring makes those one direction.
-    steadiness = np.abs((slopes**2 / (strengths**2 + (_FAINTEST_EDGE / 2) ** 2)).mean(axis=0))
-    edges = (steadiness > _STEADINESS) & (np.median(strengths, axis=0) > _FAINTEST_EDGE) & inside
+    steadiness = _steadiness(slopes) * inside
+    edges = steadiness > _OUTLINE
     usual = np.median(slopes.real, axis=0) + 1j * np.median(slopes.imag, axis=0)
     passed = (np.abs(slopes - usual) > _PASSING + 0.5 * np.abs(usual)).mean(axis=0)
     moving = (cv2.blur(passed, (3, 3)) > 0.06) & ~edges & inside
     if moving.sum() < 0.1 * inside.sum():
         raise _did_not_move(name)
 
-    edges = _grown(_without_specks(edges, _SMALLEST_PART), 1)
-    rig = edges | _enclosed(inside & ~moving & ~edges, edges, moving)
+    edges = _grown(edges, 1)
+    bodies = _without_specks(_enclosed(inside & ~moving & ~edges, edges, moving), _SMALLEST_PART)
+    thin_parts = _grown(_without_specks(steadiness > _BEYOND_DOUBT, _SMALLEST_PART), 1)
+    rig = bodies | (edges & _grown(bodies, 4)) | thin_parts
     # A blinking light or a reflection on the rig moves, but is no view of the room.
     rig = _grown(~_without_specks(~rig, 5 * _SMALLEST_PART), _MARGIN)
     if rig[inside].mean() > _LARGEST_RIG:
@@ -74,6 +74,18 @@ def _slopes(frame: NDArray) -> NDArray:
     brightness = cv2.GaussianBlur(np.log(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) + np.float32(24)), (0, 0), 0.8)
     down, across = np.gradient(brightness)
     return (across + 1j * down).astype(np.complex64)
+
+
+def _steadiness(slopes: NDArray) -> NDArray:
+    """[h, w] the share of the frames in which an edge is there, with the same direction.
+
+    A far wall's foot stays near one row as the camera drives, but not on it, so only each edge's crest counts.
+    """
+    strengths = np.abs(slopes)
+    crests = np.array([each >= 0.7 * cv2.dilate(each, np.ones((3, 3))) for each in strengths])
+    # An outline is now lighter and now darker than what is behind it. Squaring makes those one direction.
+    directions = slopes**2 / (strengths**2 + 1e-12)
+    return np.abs((directions * (crests & (strengths > _FAINTEST_EDGE))).mean(axis=0))
 
 
 def _inside_lenses(mean: NDArray) -> NDArray:

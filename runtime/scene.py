@@ -1,6 +1,5 @@
 """What one panorama shows, in the caller's frame and units. Everything is worked out on first use."""
 
-import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,34 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import files
-from .card import Card, DepthKind
+from .card import Card
 from .errors import InputError
-from .geometry import filtering, floor, sphere
+from .geometry import filtering, sphere
 from .geometry.corners import fit_corners
-from .geometry.layout import Layout, read_horizon, sees_all_walls
-from .geometry.scan import LaserScan, nearest_in_band
+from .geometry.layout import Layout
+from .geometry.scan import Band, LaserScan
 from .inputs.pictures import Picture
+from .measurement import METRES, Measurement, hide
 
-METRES, CAMERA_HEIGHTS, RELATIVE = "metres", "camera heights", "relative"
 #: A point whose expected error is more than this share of its distance is left out of a cloud.
-MAX_ERROR = 0.2
-#: The columns at which a layout network's walls are scanned.
-_WALL_COLUMNS = 2048
-
-Band = tuple[float, float]
+MAX_ERROR = 0.15
 
 
 class Earlier(NamedTuple):
     """An earlier frame of the same camera, and how far the picture has moved to the right since, in turns."""
 
-    scene: "Scene"
+    level: Measurement
     turns: float
-
-
-def _positive(values: NDArray) -> NDArray:
-    """`values`, with NaN in place of any that are zero or less."""
-    wrong = values <= 0
-    return np.where(wrong, np.float32(np.nan), values) if wrong.any() else values
 
 
 class Scene:
@@ -52,6 +41,8 @@ class Scene:
         index: the frame's position in the list or stream that it came from.
         time: the frame's own timestamp in seconds, if it had one.
         reason: why the picture cannot be measured; None if it can.
+        level: this frame's own distances, in the level frame.
+        earlier: the frames that steady its scan and layout. `CameraState` sets them.
     """
 
     def __init__(
@@ -69,114 +60,29 @@ class Scene:
     ) -> None:
         self.card, self.outputs = card, outputs
         self.up, self.index, self.time, self.reason = up.copy(), index, time, reason
-        self._stated_height, self._ceiling_height = camera_height, ceiling_height
-        self._tilted = up[2] < 1
+        self._rotation, self._tilted = sphere.level_frame(up), up[2] < 1
         self._seen = seen if reason is None else np.zeros(card.input_size[::-1], bool)
-        self._earlier: Sequence[Earlier] = ()
-        self._scans: dict[tuple[Band | None, float], NDArray] = {}
-
-    def after(self, earlier: Sequence[Earlier]) -> "Scene":
-        """A twin of this new scene whose scan and layout are steadied by `earlier` frames.
-
-        Those are scenes with no past of their own, so a stream holds on to a few frames and never to a chain of them.
-        """
-        twin = copy.copy(self)  # it shares `_scans`, so each frame is scanned once
-        twin._earlier = earlier
-        return twin
+        level_seen = (
+            sphere.rotate_mask(self._seen, self._rotation) if self._tilted and self._seen is not None else self._seen
+        )
+        self.level = Measurement(card, outputs, level_seen, camera_height, ceiling_height)
+        self.earlier: Sequence[Earlier] = ()
 
     @property
     def usable(self) -> bool:
         """False when the picture cannot be measured. Then depth and ranges are NaN, and there is no layout."""
         return self.reason is None
 
-    # The level frame, in which the network saw the picture.
-
-    @cached_property
-    def _rotation(self) -> NDArray:
-        return sphere.level_frame(self.up)
-
-    @cached_property
-    def _level_seen(self) -> NDArray | None:
-        return sphere.rotate_mask(self._seen, self._rotation) if self._seen is not None and self._tilted else self._seen
-
-    @cached_property
-    def _raw_depth(self) -> NDArray:
-        depth = self.outputs["depth"][0]
-        return depth if self._level_seen is None else np.where(self._level_seen, depth, np.float32(np.nan))
-
-    @cached_property
-    def _depth_in_heights(self) -> NDArray | None:
-        """Depth in camera heights; None if that needs a floor and none was found."""
-        if self.card.depth_kind == DepthKind.CAMERA_HEIGHTS:
-            return self._raw_depth
-        inverse = self.card.depth_kind == DepthKind.INVERSE
-        if (fit := floor.fit_floor(self._raw_depth, inverse=inverse)) is None:
-            return None
-        scale, shift = fit
-        fitted = self._raw_depth * scale
-        fitted += shift
-        return 1 / _positive(fitted) if inverse else _positive(fitted)
-
-    @cached_property
-    def _level_depth(self) -> tuple[NDArray, str]:
-        """Depth, and its unit."""
-        kind = self.card.depth_kind
-        if kind == DepthKind.METRES:
-            return _positive(self._raw_depth), METRES
-        if self.camera_height is not None and self._depth_in_heights is not None:
-            return self._depth_in_heights * np.float32(self.camera_height), METRES
-        if kind == DepthKind.CAMERA_HEIGHTS:
-            return self._raw_depth, CAMERA_HEIGHTS
-        return 1 / _positive(self._raw_depth) if kind == DepthKind.INVERSE else self._raw_depth, RELATIVE
-
     @property
-    def _log_error(self) -> NDArray | None:
-        return self.outputs["depth_error"][0] if "depth_error" in self.outputs else None
-
-    @cached_property
-    def _own_walls(self) -> tuple[NDArray, float] | None:
-        """This frame's wall distances and ceiling ratio, in camera heights."""
-        if not self.card.has_layout or (self._level_seen is not None and not sees_all_walls(self._level_seen)):
-            return None
-        return read_horizon(self.outputs)
-
-    @cached_property
-    def _walls(self) -> tuple[NDArray, float] | None:
-        """`_own_walls`, steadied by earlier frames."""
-        earlier = [(scene._own_walls, turns) for scene, turns in self._earlier if scene._own_walls is not None]
-        if self._own_walls is None or not earlier:
-            return self._own_walls
-        horizon, ratio = self._own_walls
-        horizons = [filtering.turned(walls[0], turns) for walls, turns in earlier]
-        ratios = [ratio, *(walls[1] for walls, _ in earlier)]
-        return filtering.steady_walls(horizon, horizons), float(np.median(ratios))
-
-    # Units.
-
-    @cached_property
     def camera_height(self) -> float | None:
         """In metres: as the caller gave it, or worked out from the ceiling's height. None if neither could be."""
-        if self._ceiling_height is None or self.card.depth_kind == DepthKind.METRES:
-            return self._stated_height
-        ratio = None
-        if self._walls is not None and self._level_seen is None:
-            ratio = self._walls[1]
-        elif "depth" in self.outputs and self._depth_in_heights is not None:
-            ratio = floor.ceiling_above(self._depth_in_heights)
-        return None if ratio is None else self._ceiling_height / (1 + ratio)
-
-    @property
-    def _wants_metres(self) -> bool:
-        return self._stated_height is not None or self._ceiling_height is not None
+        return self.level.camera_height
 
     @property
     def unit(self) -> str:
         """ "metres", "camera heights", or "relative" for depth with an unknown scale and shift."""
-        if not self.usable and self._wants_metres:
-            return METRES  # all NaN, so that a robot's loop gets a scan with nothing in it rather than an error
-        if "depth" in self.outputs:
-            return self._level_depth[1]
-        return CAMERA_HEIGHTS if self.camera_height is None else METRES
+        # A robot's loop must get a scan with nothing in it from a blind frame, and not an error.
+        return METRES if not self.usable and self.level.wants_metres else self.level.unit
 
     @property
     def metric(self) -> bool:
@@ -185,30 +91,26 @@ class Scene:
     def require_metres(self, purpose: str) -> None:
         if self.metric:
             return
-        if not self._wants_metres:
+        if not self.level.wants_metres:
             raise InputError(f"{purpose} needs metres: give the camera's height")
-        sought = "floor" if self._ceiling_height is None else "floor and ceiling"
+        sought = "floor" if self.level.ceiling_height is None else "floor and ceiling"
         raise InputError(f"{purpose} needs metres: no {sought} was found to scale by")
-
-    # Results.
 
     @cached_property
     def depth(self) -> NDArray | None:
         """[H, W] float32 along the ray, lined up with the picture as given; NaN where unseen."""
         if "depth" not in self.outputs:
             return None
-        depth = self._level_depth[0]
-        return self._hide(sphere.rotate_depth(depth, self._rotation.T)) if self._tilted else depth
-
-    def _hide(self, depth: NDArray) -> NDArray:
-        return depth if self._seen is None else np.where(self._seen, depth, np.float32(np.nan))
+        depth = self.level.depth
+        return hide(sphere.rotate_depth(depth, self._rotation.T), self._seen) if self._tilted else depth
 
     @cached_property
     def depth_error(self) -> NDArray | None:
         """[H, W] float32 expected absolute error of `depth`, in its unit. None for a network without it."""
-        if self._log_error is None or self.depth is None:
+        log_error = self.level.log_error
+        if log_error is None or self.depth is None:
             return None
-        return self.depth * (sphere.rotate(self._log_error, self._rotation.T) if self._tilted else self._log_error)
+        return self.depth * (sphere.rotate(log_error, self._rotation.T) if self._tilted else log_error)
 
     @cached_property
     def layout(self) -> Layout | None:
@@ -220,9 +122,13 @@ class Scene:
 
         None for a depth network, and for a picture that does not see the walls all the way round.
         """
-        if self._walls is None or (self.camera_height is None and self.metric):  # walls are in camera heights
+        if self.level.walls is None or (self.camera_height is None and self.metric):  # no scale for the walls
             return None
-        horizon, ratio = self._walls
+        horizon, ratio = self.level.walls
+        if earlier := [(level.walls, turns) for level, turns in self.earlier if level.walls is not None]:
+            horizon = filtering.steady_walls(horizon, [filtering.turned(walls[0], turns) for walls, turns in earlier])
+            if self.level.ceiling_height is None:
+                ratio = float(np.median([ratio, *(walls[1] for walls, _ in earlier)]))
         scale = self.camera_height or 1.0
         return Layout(fit_corners(horizon, shape) * scale, (1 + ratio) * scale, scale, self._rotation.copy())
 
@@ -233,16 +139,17 @@ class Scene:
             return self.depth
         if self.layout is None:
             return np.full(self.card.input_size[::-1], np.nan, np.float32)
-        return self._hide(self.layout.depth(self.card.input_size[1]))
+        return hide(self.layout.depth(self.card.input_size[1]), self._seen)
 
     def _cloud(self, max_error: float) -> tuple[NDArray, NDArray, NDArray]:
         """A depth map [H, W], the rotation from its frame to the camera's, and which pixels [H * W] become points."""
-        depth, rotation = (
-            (self._level_depth[0], self._rotation) if "depth" in self.outputs else (self.surface, np.eye(3))
-        )
+        if "depth" in self.outputs:
+            depth, rotation = self.level.depth, self._rotation
+        else:
+            depth, rotation = self.surface, np.eye(3)
         kept = np.isfinite(depth)
-        if self._log_error is not None:
-            kept &= self._log_error <= max_error
+        if self.level.log_error is not None:
+            kept &= self.level.log_error <= max_error
         return depth, rotation, kept.ravel()
 
     def points(self, max_error: float = MAX_ERROR) -> NDArray:
@@ -276,31 +183,10 @@ class Scene:
         if band is not None and not band[0] < band[1]:
             raise InputError(f"band must be (low, high); got {band}")
         band = None if band is None else (band[0], band[1])
-        earlier = [
-            filtering.turned(scene._own_scan(band, range_min), turns) for scene, turns in self._earlier if scene.metric
-        ]
-        nearest = filtering.steady_ranges(self._own_scan(band, range_min), earlier)
+        in_metres = (each for each in self.earlier if each.level.unit == METRES)
+        earlier = [filtering.turned(level.nearest(band, range_min), turns) for level, turns in in_metres]
+        nearest = filtering.steady_ranges(self.level.nearest(band, range_min), earlier)
         return LaserScan.from_columns(nearest, beams, range_min, range_max)
-
-    def _own_scan(self, band: Band | None, range_min: float) -> NDArray:
-        """[W] metres to the nearest obstacle in each column of this frame alone."""
-        key = band, range_min
-        if key not in self._scans:
-            if "depth" in self.outputs:
-                band = band or (-0.8 * (self.camera_height or 0.125), 0.1)
-                self._scans[key] = nearest_in_band(self._level_depth[0], band, range_min, self._log_error)
-            else:
-                self._scans[key] = self._wall_scan()
-        return self._scans[key]
-
-    def _wall_scan(self) -> NDArray:
-        if self.layout is None:
-            return np.full(1, np.nan)
-        ranges = sphere.wall_distances(self.layout.corners, _WALL_COLUMNS)
-        if self._level_seen is not None:
-            horizon = self._level_seen[len(self._level_seen) // 2]
-            ranges[~horizon[np.arange(_WALL_COLUMNS) * len(horizon) // _WALL_COLUMNS]] = np.nan
-        return ranges
 
     def save(self, path: files.PathLike, picture: Any = None, shape: str = "free") -> None:
         """Write the file that `path`'s ending names; `docs/formats.md` lists them.

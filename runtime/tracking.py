@@ -7,6 +7,7 @@ import cv2
 from numpy.typing import NDArray
 
 from .geometry import filtering
+from .measurement import Measurement
 from .scene import Earlier, Scene
 
 #: Free space must be seen in this many frames running, or for this long if they have times and that is sooner.
@@ -14,9 +15,10 @@ _FRAMES, _SECONDS = 12, 1.0
 
 
 class _Past(NamedTuple):
-    """A frame's own results, and how far the picture had moved to the right by then, in turns."""
+    """A frame's own distances, its time, and how far the picture had moved to the right by then, in turns."""
 
-    scene: Scene
+    level: Measurement
+    time: float | None
     heading: float
 
 
@@ -34,7 +36,7 @@ class CameraState:
         self._signature: NDArray | None = None
 
     def follow(self, scene: Scene, levelled: NDArray | None) -> Scene:
-        """`scene` with its scan and layout steadied by the frames before it. `levelled` is its level RGB thumbnail."""
+        """Give a new `scene` the frames before it, and return it. `levelled` is its level RGB thumbnail."""
         if not self._smooth or not scene.usable or levelled is None:
             return scene
         before, self._signature = self._signature, filtering.signature(cv2.cvtColor(levelled, cv2.COLOR_RGB2GRAY))
@@ -43,10 +45,10 @@ class CameraState:
             self._past.clear()
         heading = 0.0 if turn is None else (self._past[-1].heading + turn) % 1
 
-        recent = (past for past in self._past if _is_recent(past.scene.time, scene.time))
-        steadied = scene.after([Earlier(past.scene, heading - past.heading) for past in recent])
-        self._past.append(_Past(scene, heading))
-        return steadied
+        recent = (past for past in self._past if _is_recent(past.time, scene.time))
+        scene.earlier = [Earlier(past.level, heading - past.heading) for past in recent]
+        self._past.append(_Past(scene.level, scene.time, heading))
+        return scene
 
 
 def _is_recent(then: float | None, now: float | None) -> bool:

@@ -122,11 +122,15 @@ def fit_floor(depth: NDArray, shifted: bool = True, inverse: bool = False) -> tu
     return None if _share(below, samples) > _MOST_BELOW or behind.mean() > 0.01 else (scale, shift)
 
 
+def sees_ceiling(seen: NDArray) -> bool:
+    """Whether a level [H, W] bool mask shows enough overhead to measure the ceiling."""
+    return bool(seen[sphere.latitudes(len(seen)) > _OVERHEAD].mean() > 0.25)
+
+
 def ceiling_above(depth: NDArray) -> float | None:
     """How far above the camera a level [H, W] depth map's ceiling is; None if little of it was seen."""
-    lat = sphere.latitudes(len(depth))
-    overhead = lat > _OVERHEAD
-    heights = (depth[overhead] * np.sin(lat[overhead, None]))[::2, ::4]
-    known = heights[np.isfinite(heights)]
-    # Near walls, beams and lamps can only be lower than the ceiling.
-    return float(np.percentile(known, 70)) if known.size > heights.size / 4 else None
+    if not sees_ceiling(np.isfinite(depth)):
+        return None
+    lat = sphere.latitudes(len(depth))[:, None]
+    heights = (depth[:, ::4] * np.sin(lat))[lat[:, 0] > _OVERHEAD]
+    return float(np.nanpercentile(heights, 70))  # near walls, beams and lamps can only be lower

@@ -10,7 +10,12 @@ from . import sphere
 
 _MOUNT_BELOW = np.radians(-20)
 #: By how many of its expected errors a point is brought nearer.
-_CAUTION = 1.0
+_CAUTION = 1.5
+#: Below this, doubt is mostly about the camera's own mount, and would raise the floor into the band.
+_STEEPEST_DOUBT = np.radians(-45)
+
+#: The lowest and the highest z that count, in metres.
+Band = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,31 +58,32 @@ class LaserScan:
         return cls(first, -first, step, float(range_min), float(range_max), ranges, no_intensities)
 
 
-def nearest_in_band(
-    depth: NDArray, band: tuple[float, float], own_radius: float, log_error: NDArray | None = None
-) -> NDArray:
+def nearest_in_band(depth: NDArray, band: Band, own_radius: float, log_error: NDArray | None = None) -> NDArray:
     """[W] floor distance to the nearest point of a level [H, W] depth map whose height lies in `band`.
 
     It is NaN in the columns where the horizon was not seen: anything could stand there.
 
     Args:
         own_radius: what is this near and well below the camera is its own mount, and no obstacle.
-        log_error: [H, W] expected error of log depth. Each point counts as nearer by a share of it.
+        log_error: [H, W] expected error of log depth. Each point is first brought nearer along its ray.
     """
     low, high = band
     lat = sphere.latitudes(len(depth)).astype(np.float32)[:, None]
-    z, reach = depth * np.sin(lat), depth * np.cos(lat)
+    reach = depth * np.cos(lat)
+    is_mount = (reach < own_radius) & (lat < _MOUNT_BELOW)
+    if log_error is not None:
+        nearer = np.exp(log_error * (np.float32(-_CAUTION) * (lat > _STEEPEST_DOUBT)))
+        depth = depth * nearer
+        reach = np.maximum(reach * nearer, np.minimum(reach, own_radius))  # doubt puts nothing inside the robot
+
+    z = depth * np.sin(lat)
     above, below = z > high, z < low
     counts = (z >= low) & ~above
     # A far wall can pass through a thin band between two rows.
     crosses = above[:-1] & below[1:]
     counts[:-1] |= crosses
     counts[1:] |= crosses
-    counts &= (reach >= own_radius) | (lat >= _MOUNT_BELOW)
 
-    if log_error is not None:
-        # Doubt alone never puts an obstacle inside the robot.
-        reach = np.maximum(reach * np.exp(-_CAUTION * log_error), np.minimum(reach, own_radius))
-    nearest = np.where(counts, reach, np.float32(np.inf)).min(axis=0)
+    nearest = np.where(counts & ~is_mount, reach, np.float32(np.inf)).min(axis=0)
     nearest[np.isnan(depth[len(depth) // 2])] = np.nan
     return nearest

@@ -46,7 +46,7 @@ def size_needed(up: NDArray | None) -> Size:
 
 
 def _glance(picture: Picture, size: Size) -> NDArray:
-    """`picture.at(size)`, but quicker for a large picture, most of whose pixels it skips, and smooth for a small one."""
+    """`picture.at(size)`, but skipping most of a large picture, and enlarging a small one smoothly."""
     width, height = picture.size
     twice = 2 * size[0]
     if picture.window is not None or picture.size == size or (picture.lenses is not None and width <= twice):

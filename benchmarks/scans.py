@@ -1,0 +1,133 @@
+"""How far a scan can be trusted: its error, how still it holds, how soon it shows someone, and finding up.
+
+python benchmarks/scans.py SAMPLES [MODEL]
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from common import table
+from numpy.typing import NDArray
+
+from panoexport.cli.common import open_model
+from panoexport.runtime import Engine, Picture, Scene, read_picture, screening
+from panoexport.runtime.evaluation import metrics
+from panoexport.runtime.geometry import sphere
+from panoexport.training.data.labels import DepthFile
+from panoexport.training.rooms import draw_plan, draw_room, paths, render
+
+LEVEL_SAMPLES = [
+    "matterport3d_depth/**/*.png",
+    "matterportlayout/**/*.png",
+    "layoutnet_dataset/**/*.png",
+    "panoannotator/*.jpg",
+    "realsee3d/*.jpg",
+    "stanford_render/*",
+    "hdri/*",
+]
+CPU = torch.device("cpu")
+#: Frames in a sequence, and how many of the first are not scored while the filter fills.
+FRAMES, WARM_UP = 32, 12
+Rows = Iterator[tuple[Any, ...]]
+
+
+def percent(share: Any) -> str:
+    return f"{np.mean(share):.1%}"
+
+
+def true_ranges(engine: Engine, depth: NDArray, camera_height: float) -> NDArray:
+    card = replace(engine.card, input_size=depth.shape[::-1], outputs={"depth": "metres"})
+    return Scene(card, {"depth": depth[None]}, camera_height).laser_scan().ranges
+
+
+def caution(engine: Engine, root: Path) -> Rows:
+    """The Matterport sample at eight headings, scanned with and without its `depth_error`."""
+    folder, height = root / "matterport3d_depth/demo/input", 1.3
+    pixels = read_picture(folder / "matterport3d_rgb.png").pixels
+    depth = DepthFile(folder / "matterport3d_depth.exr").read((1024, 512))
+    shifts = 131 * np.arange(8)
+    true = np.concatenate([true_ranges(engine, np.roll(depth, shift, axis=1), height) for shift in shifts])
+    scenes = engine([np.roll(pixels, shift, axis=1) for shift in shifts], height, up="level")
+    plain = [Scene(engine.card, {"depth": scene.outputs["depth"]}, height) for scene in scenes]
+    for label, some in [("Depth alone", plain), ("By default", scenes)]:
+        scores = metrics.scan_metrics(np.concatenate([scene.laser_scan().ranges for scene in some]), true)
+        yield label, scores["scan_error"], percent(scores["scan_too_far"])
+
+
+def turning(engine: Engine, pictures: Sequence[NDArray]) -> Rows:
+    """Real rooms, turned by 4 to 14 degrees a frame."""
+    shifts = np.cumsum(np.random.default_rng(0).integers(11, 40, FRAMES))
+    for label, smooth in [("Each frame alone", False), ("By default", True)]:
+        stepped, strayed = [], []
+        for pixels in pictures:
+            scenes = engine.stream((np.roll(pixels, shift, axis=1) for shift in shifts), 1.5, smooth=smooth)
+            ranges = [np.roll(scene.laser_scan(1024).ranges, shift) for scene, shift in zip(scenes, shifts)][WARM_UP:]
+            stepped += [metrics.moved_share(before, after) for before, after in zip(ranges, ranges[1:])]
+            strayed.append(metrics.moved_share(np.min(ranges, axis=0), np.max(ranges, axis=0)))
+        yield label, percent(stepped), percent(strayed)
+
+
+def moving(engine: Engine) -> Rows:
+    """Rendered videos, scored against each frame's own depth."""
+    for label, path in [("A robot drives and turns", paths.drive), ("Someone walks up", paths.meet_someone)]:
+        true, ranges = [], {False: [], True: []}
+        for seed in range(3):
+            samples = render([frame.plan for frame in islice(path(draw_room(seed)), FRAMES)], 128, CPU)
+            height = samples[0].camera_height
+            true += [true_ranges(engine, sample.depth[0].numpy(), height) for sample in samples]
+            frames = [Picture(sample.pixels(), time=n / paths.FPS) for n, sample in enumerate(samples)]
+            for smooth, found in ranges.items():
+                found += [scene.laser_scan().ranges for scene in engine.stream(frames, height, smooth=smooth)]
+        lagging = np.array(ranges[True]) > np.array(ranges[False])
+        for smooth, found in ranges.items():
+            scores = metrics.scan_metrics(np.concatenate(found), np.concatenate(true))
+            later = percent(lagging) if smooth else ""
+            yield (
+                label,
+                "By default" if smooth else "Alone",
+                scores["scan_error"],
+                percent(scores["scan_too_far"]),
+                later,
+            )
+
+
+def finding_up(groups: dict[str, Sequence[NDArray]]) -> Rows:
+    rng = np.random.default_rng(0)
+    for name, pictures in groups.items():
+        for low, high in [(0, 0), (2, 30), (30, 150), (150, 180)]:
+            outcomes, errors = Counter[str](), []
+            for pixels in pictures:
+                heading, tilt = rng.uniform(0, 2 * np.pi), np.radians(rng.uniform(low, high))
+                rotation = sphere.rotation_about((np.cos(heading), np.sin(heading), 0), tilt)
+                finding = screening.screen(Picture(sphere.rotate(pixels, rotation)), (128, 64), None)
+                error = np.degrees(sphere.angle_between(finding.up, rotation[2]))
+                outcomes["unusable" if finding.reason else "right" if error < 2 else "wrong"] += 1
+                errors.append(error)
+            counts = (outcomes[outcome] for outcome in ("right", "unusable", "wrong"))
+            yield name, f"{low}° to {high}°", *counts, float(np.median(errors))
+
+
+def main(samples: str, model: str = "panolite") -> None:
+    root = Path(samples)
+    real = [read_picture(next(root.glob(pattern))).at((1024, 512)) for pattern in LEVEL_SAMPLES]
+    with open_model(model) as engine:
+        table(["Matterport sample", "Median error, m", "Near beams 0.5 m too far"], caution(engine, root))
+        table(
+            ["Beams that move by 0.5 m", "From one frame to the next", "At any time in 20 frames"],
+            turning(engine, real),
+        )
+        table(["Video", "Scan", "Median error, m", "Near beams 0.5 m too far", "Beams that lag"], moving(engine))
+    rendered = [render([draw_plan(seed)], 256, CPU)[0].pixels() for seed in range(40)]
+    headers = ["Finding up", "Tilt", "Within 2°", "Not usable", "Wrong", "Median error, °"]
+    table(headers, finding_up({"Real, five times each": 5 * real, "Rendered": rendered}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

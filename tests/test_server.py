@@ -2,6 +2,7 @@ import asyncio
 import io
 import json
 import signal
+import socket
 import threading
 import time
 import zipfile
@@ -13,7 +14,7 @@ import cv2
 import numpy as np
 import pytest
 from fastapi import HTTPException, Request
-from helpers import refused, run
+from helpers import refused, run, save_picture
 from server_helpers import TOKEN, Answer, serving
 
 from panoexport.apps.server import access
@@ -111,6 +112,11 @@ def test_a_large_body_is_refused_before_it_is_sent(server):
     assert server.ask(PREDICT, iter([bytes(10**6)] * 3)).status == 413  # chunked, so it states no length
 
 
+def test_endless_headers_are_cut_off(server):
+    with socket.create_connection(("127.0.0.1", server.port)) as connection, pytest.raises(ConnectionError):
+        connection.sendall(b"GET /health HTTP/1.1\r\nX-Long: " + b"a" * 50_000_000)
+
+
 def test_a_full_queue_refuses_at_once_and_recovers(server):
     with begin_upload(server) as first, begin_upload(server):
         wait_for(lambda: server.metric("panoexport_queue") == 2)
@@ -160,8 +166,11 @@ def test_off_the_loopback_it_demands_a_token(monkeypatch):
         access.check_exposure("0.0.0.0", "secret")
 
 
-def test_shutdown_finishes_what_was_admitted():
-    with serving("panolite") as server, begin_upload(server) as connection:
+def test_a_mask_applies_and_shutdown_finishes_what_was_admitted():
+    mask = np.full((64, 128, 3), 255, np.uint8)
+    mask[-8:] = 0
+    with serving("panolite", "--mask", save_picture("mask.png", mask)) as server, begin_upload(server) as connection:
+        assert np.isnan(np.load(io.BytesIO(server.ask(f"{PREDICT}&format=npy", ROOM).body))[-1]).all()
         wait_for(lambda: server.metric("panoexport_queue") == 1)
         server.process.send_signal(signal.SIGTERM)
         time.sleep(0.5)

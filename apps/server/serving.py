@@ -64,7 +64,8 @@ def serve(
     predictor = Predictor(Engine(backend, lenses=lenses), limits.max_pixels, None if mask is None else read_mask(mask))
     with closing(Queue(limits)) as queue:
         app = create_app(predictor, queue, metrics, token)
-        config = uvicorn.Config(app, log_level="warning", ws="none", proxy_headers=False, server_header=False)
+        # h11 limits a request's headers. httptools, which uvicorn would prefer, holds any amount of them.
+        config = uvicorn.Config(app, http="h11", ws="none", proxy_headers=False, log_level="warning")
         with suppress(KeyboardInterrupt):  # uvicorn passes the signal on once it has shut down
             print(address_of(listener), flush=True)
             uvicorn.Server(config).run([listener])

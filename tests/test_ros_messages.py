@@ -5,6 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from fisheyes import camera, photograph
 from helpers import degrees_between, lean
 from ros_helpers import SECOND, START, cloud_of, compressed, image, imu, new, quaternion, rotation_in, transforms
 
@@ -154,6 +155,22 @@ def test_a_tilted_camera_puts_the_floor_at_its_height_in_the_level_frame(lite, r
     assert np.median(underfoot[:, 2]) == pytest.approx(-1.5, rel=0.05)
     upright = lite(room, 1.5, up="level").laser_scan().ranges
     assert np.nanmedian(np.abs(made[SCAN].ranges / upright - 1)) < 0.05
+
+
+@pytest.mark.parametrize("make", [image, compressed])
+def test_a_raw_fisheye_frame_gives_the_panoramas_scan_and_colours(lite, room, make):
+    lenses = camera()
+    message = make(photograph(room, lenses))
+    with pytest.raises(InputError, match="dual-fisheye"):
+        convert(lite, message)
+    with Engine("panolite", "cpu", lenses=lenses) as engine:
+        made, _ = convert(engine, message)
+    assert np.nanmedian(np.abs(made[SCAN].ranges / lite(room, 1.5).laser_scan().ranges - 1)) < 0.03
+    points, colours = cloud_of(made[POINTS])
+    expected = sphere.look_up(
+        cv2.resize(room, lite.card.input_size, interpolation=cv2.INTER_AREA), points[:, None][::9]
+    )
+    assert np.abs(colours[::9] - expected[:, 0]).mean() < 5
 
 
 def test_a_silent_imu_is_a_warning(lite, room):

@@ -17,7 +17,7 @@ from ros_helpers import SECOND, START, STORE, cloud_of, compressed, image, imu, 
 from tools_for_ci import require
 
 from panoexport.apps.ros import parameters
-from panoexport.apps.ros.messages import DEPTH, DIAGNOSTICS, LAYOUT, POINTS, SCAN, TF, TYPES, Level
+from panoexport.apps.ros.messages import DEPTH, DIAGNOSTICS, IMAGE_TYPE, LAYOUT, POINTS, SCAN, TF, TYPES, Level
 from panoexport.apps.ros.stamps import stamp_of
 from panoexport.runtime.geometry import sphere
 
@@ -112,6 +112,8 @@ def test_from_a_camera_to_every_topic(ros, lite, room):
     assert ros.call("reliabilities", "/scan") == ros.call("reliabilities", "/pano/image_raw") == ["BEST_EFFORT"]
 
     assert ros.status(camera(step=7), "bad message").level == Level.ERROR
+    not_text = bytes(STORE.serialize_cdr(image(frame[:2, :4]), IMAGE_TYPE)).replace(b"pano", b"\xff\xfe\xfd\xfc")
+    ros.call("publish", "/pano/image_raw", IMAGE_TYPE, not_text)
     assert ros.status(camera(frame[:256, :300]), "300x256").level == Level.ERROR
     assert np.isnan(ros.answer(camera(frame * 0), SCAN).ranges).all()
     assert ros.status(camera(frame * 0), "cannot be measured").level == Level.ERROR
@@ -133,9 +135,10 @@ def test_a_slow_node_takes_the_newest_picture(ros, frame):
     burst = [next(ros.stamps) for _ in range(200)]
     for stamp in burst:
         ros.publish("image", image(small, stamp))
-    answered = [stamp_of(scan) for scan in iter(lambda: ros.take(SCAN, 1.5), None)]
-    assert answered == sorted(answered) and answered[-1] == burst[-1]
-    assert len(answered) < len(burst)
+    answered = []
+    while burst[-1] not in answered:
+        answered.append(stamp_of(ros.take(SCAN, PATIENCE)))
+    assert answered == sorted(answered) and len(answered) < len(burst)
 
 
 def test_the_ament_package_runs_with_an_imu_a_mask_and_compressed_images(ros, frame):
@@ -185,9 +188,14 @@ def test_without_ros_the_command_says_how_to_get_it(monkeypatch):
     assert "--ros-args -p camera_height:=" in refused("ros", "panolite", "--camera-height", "0.4")
 
 
-def test_the_packages_files_name_real_parameters_and_topics():
+def test_the_package_and_the_manual_name_real_parameters_and_topics():
     settings = yaml.safe_load((PACKAGE / "config/panoexport.yaml").read_text())["/**"]["ros__parameters"]
     assert all(parameters.checked(name, value) == value for name, value in settings.items())
+    manual = (ROOT / "docs/ros.md").read_text()
+    assert all(f"`{name}`" in manual for name in parameters.PARAMETERS)
+    costmap = yaml.safe_load((PACKAGE / "config/nav2_costmaps.yaml").read_text())["local_costmap"]["local_costmap"]
+    shown = yaml.safe_load(manual.split("```yaml")[1].split("```")[0])
+    assert shown.items() <= costmap["ros__parameters"]["obstacle_layer"].items()
     displays = yaml.safe_load((PACKAGE / "rviz/panoexport.rviz").read_text())["Visualization Manager"]["Displays"]
     topics = {display["Topic"]["Value"] for display in displays if "Topic" in display}
     assert topics == {f"/{topic}" for topic in (SCAN, POINTS, DEPTH, LAYOUT)}

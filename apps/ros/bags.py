@@ -12,7 +12,22 @@ from panoexport.runtime import Engine, InputError, progress, streaming
 from .converter import Converter, Frame, Settings
 from .frames import frame_name, level_frame_of
 from .imu import Imu
-from .messages import DEPTH, DIAGNOSTICS, LAYOUT, POINTS, SCAN, TF, TF_STATIC, Level, Messages, Status, refusal
+from .messages import (
+    COMPRESSED_TYPE,
+    DEPTH,
+    DIAGNOSTICS,
+    IMAGE_TYPE,
+    IMU_TYPE,
+    LAYOUT,
+    POINTS,
+    SCAN,
+    TF,
+    TF_STATIC,
+    Level,
+    Messages,
+    Status,
+    refusal,
+)
 
 if TYPE_CHECKING:
     from .bag_reader import BagReader
@@ -24,7 +39,6 @@ SUFFIXES = {".bag", ".mcap", ".db3"}
 ENDING = ".scans"
 
 _TOPIC_OF_FORMAT = {"scan": SCAN, "ply": POINTS, "npy": DEPTH, "json": LAYOUT}
-_IMAGE_TYPES = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 #: A topic that starts with this many bad messages is the wrong topic, or needs an option.
 _GIVE_UP_AFTER = 30
 _WARNINGS_SHOWN = 5
@@ -47,7 +61,6 @@ def convert(
     formats: Collection[str] | None = None,
     topic: str | None = None,
     imu: str | None = None,
-    scan_options: dict[str, Any] | None = None,
     **call_options: Any,
 ) -> Path:
     """Measure every picture of the bag `source`, and write the bag folder `target`.
@@ -56,22 +69,21 @@ def convert(
         formats: the names that `--save` takes; by default the scan alone.
         topic: the image topic, if the bag has several.
         imu: the `sensor_msgs/Imu` topic to level by.
-        scan_options: for `Scene.laser_scan`.
         call_options: for `Engine.tracker`.
     """
     from . import bag_reader, bag_writer
 
     readings = None if imu is None else Imu()
-    settings = Settings(camera_height, call_options, scan_options or {})
+    settings = Settings(camera_height, call_options)
     converter = Converter(engine, settings, bag_writer.new_message, readings)
     wanted = _output_topics(formats or ["scan"], converter)
     with bag_reader.reading(source) as reader:
-        topic = reader.choose_topic(_IMAGE_TYPES, topic, "--topic")
+        topic = reader.choose_topic([IMAGE_TYPE, COMPRESSED_TYPE], topic, "--topic")
+        if readings is not None:
+            for _, _, message in reader.messages(reader.choose_topic([IMU_TYPE], imu, "--imu")):
+                readings.add(message)
         with bag_writer.writing(target) as writer:
             _copy_transforms(reader, writer, readings)
-            if readings is not None:
-                for _, _, message in reader.messages(reader.choose_topic(["sensor_msgs/msg/Imu"], imu, "--imu")):
-                    readings.add(message)
             statuses = _measure(reader, topic, converter, wanted, writer)
     faults = [(status.text, count) for status, count in statuses.most_common() if status.level != Level.OK]
     for text, count in faults[:_WARNINGS_SHOWN]:

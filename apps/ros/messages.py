@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from panoexport.runtime import LaserScan, Layout
+from panoexport.runtime import InputError, LaserScan, Layout, PanoexportError
 from panoexport.runtime.errors import first_line
 
 from .frames import to_quaternion
@@ -17,12 +17,17 @@ from .stamps import SECOND
 #: Takes a type's name, such as "std_msgs/msg/Header", and fields by keyword. Other fields get their defaults.
 Factory = Callable[..., Any]
 
+IMAGE_TYPE = "sensor_msgs/msg/Image"
+COMPRESSED_TYPE = "sensor_msgs/msg/CompressedImage"
+IMU_TYPE = "sensor_msgs/msg/Imu"
+
+#: The topics that are written, and their types.
 SCAN, POINTS, DEPTH, LAYOUT = "scan", "points", "depth/image", "layout"
 TF, TF_STATIC, DIAGNOSTICS = "/tf", "/tf_static", "/diagnostics"
 TYPES = {
     SCAN: "sensor_msgs/msg/LaserScan",
     POINTS: "sensor_msgs/msg/PointCloud2",
-    DEPTH: "sensor_msgs/msg/Image",
+    DEPTH: IMAGE_TYPE,
     LAYOUT: "visualization_msgs/msg/MarkerArray",
     TF: "tf2_msgs/msg/TFMessage",
     TF_STATIC: "tf2_msgs/msg/TFMessage",
@@ -51,7 +56,9 @@ class Status(NamedTuple):
 
 
 def refusal(error: Exception) -> Status:
-    return Status(Level.ERROR, f"bad message: {first_line(error)}")
+    """The status after a message that gave no result."""
+    network_failed = isinstance(error, PanoexportError) and not isinstance(error, InputError)
+    return Status(Level.ERROR, f"{'the network failed' if network_failed else 'bad message'}: {first_line(error)}")
 
 
 @dataclass(frozen=True)

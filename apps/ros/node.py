@@ -21,14 +21,27 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.signals import SignalHandlerOptions
 
-from panoexport.runtime import Engine, InputError
+from panoexport.runtime import Engine, InputError, PanoexportError
 from panoexport.runtime.errors import first_line
 from panoexport.runtime.progress import printable
 
 from . import parameters
 from .converter import Converter, Settings
 from .imu import Imu
-from .messages import DIAGNOSTICS, LAYOUT, TF, TF_STATIC, TYPES, Level, Messages, Status, refusal
+from .messages import (
+    COMPRESSED_TYPE,
+    DIAGNOSTICS,
+    IMAGE_TYPE,
+    IMU_TYPE,
+    LAYOUT,
+    TF,
+    TF_STATIC,
+    TYPES,
+    Level,
+    Messages,
+    Status,
+    refusal,
+)
 
 #: Takes `device`, `lenses` and `threads` by keyword.
 EngineOpener = Callable[..., Engine]
@@ -37,7 +50,7 @@ EngineOpener = Callable[..., Engine]
 _IMU_READINGS = 4096
 _RELIABLE = {LAYOUT: QoSProfile(depth=1), TF: QoSProfile(depth=100), DIAGNOSTICS: QoSProfile(depth=10)}
 _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-_REPORT_SECONDS = 1.0
+_REPORT_SECONDS, _REPEAT_SECONDS = 1.0, 10.0
 _LOST = "its publisher has stopped, sends another type, or DDS is dropping large images (see docs/ros.md)"
 
 
@@ -86,11 +99,12 @@ class PanoramaNode(Node):
         self._status = Status(Level.OK, "starting")
         self.counts = Counter(received=0, measured=0, dropped=0, refused=0)
         self._frame_ms = 0.0
+        self._last_warning = "", 0.0
 
         self._outputs = {topic: self._advertise(topic) for topic in (*self._converter.topics, TF, DIAGNOSTICS)}
         self._image_topic = self._subscribe_to_camera(values["compressed"])
         if imu is not None:
-            self.create_subscription(message_class("sensor_msgs/msg/Imu"), "imu", imu.add, _sensor_qos(200))
+            self.create_subscription(message_class(IMU_TYPE), "imu", imu.add, _sensor_qos(200))
             self.create_subscription(message_class(TYPES[TF_STATIC]), TF_STATIC, imu.mountings.add, _LATCHED)
         self.create_timer(_REPORT_SECONDS, self._check_camera)
         self.get_logger().info(f"{self.engine!r} is listening to {self._image_topic}")
@@ -109,7 +123,7 @@ class PanoramaNode(Node):
         topic = self.resolve_topic_name("image")
         if compressed is None:
             compressed = topic.endswith("/compressed")
-        kind = message_class("sensor_msgs/msg/CompressedImage" if compressed else "sensor_msgs/msg/Image")
+        kind = message_class(COMPRESSED_TYPE if compressed else IMAGE_TYPE)
         overrides = QoSOverridingOptions.with_default_policies()
         self.create_subscription(kind, "image", self.receive, _sensor_qos(1), qos_overriding_options=overrides)
         return topic
@@ -135,7 +149,7 @@ class PanoramaNode(Node):
             frame = self._converter.read(message, stamp)
             stamp = frame.stamp
             made, status = self._converter.convert(frame, wanted)
-        except InputError as error:
+        except PanoexportError as error:
             self.refuse(error, stamp)
             return
         for topic, output in made.items():
@@ -164,11 +178,18 @@ class PanoramaNode(Node):
 
     def _report(self, status: Status, stamp: int) -> None:
         if status.level != Level.OK and status != self._status:
-            self.get_logger().warning(printable(status.text), throttle_duration_sec=_REPORT_SECONDS)
+            self._warn(status.text)
         self._status = status
         values = {**self.counts, "milliseconds per frame": round(self._frame_ms, 1)}
         make = Messages(new_message, stamp)
         self._outputs[DIAGNOSTICS].publish(make.diagnostics(self.get_name(), repr(self.engine), status, values))
+
+    def _warn(self, text: str) -> None:
+        """A fault that comes and goes with every frame must not fill the log."""
+        last_text, last_time = self._last_warning
+        if text != last_text or time.monotonic() - last_time > _REPEAT_SECONDS:
+            self._last_warning = text, time.monotonic()
+            self.get_logger().warning(printable(text))
 
 
 def run(open_engine: EngineOpener, ros_arguments: Sequence[str]) -> None:

@@ -18,19 +18,26 @@ ARGUMENTS = {
     "camera_height": ("", "Metres from the floor to the lenses"),
     "lenses": ("", "A dual-fisheye camera's lens file"),
     "mask": ("", "A picture that is black over the robot's own body"),
+    "smooth": ("", "false to make each scan from its own picture alone, as suits mapping"),
     "params_file": (str(SHARE / "config/panoexport.yaml"), "The node's other parameters"),
     "use_sim_time": ("false", "Follow /clock, as in a simulation"),
     "rviz": ("false", "Open RViz too"),
 }
 
 
+def is_true(text: str) -> bool:
+    return text.lower() in ("true", "1")
+
+
 def nodes(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
-    clock = {"use_sim_time": given["use_sim_time"].lower() == "true"}
+    clock = {"use_sim_time": is_true(given["use_sim_time"])}
     overrides = {name: given[name] for name in ("lenses", "mask") if given[name]}
     remappings = [("image", given["image"])]
     if given["camera_height"]:
         overrides["camera_height"] = float(given["camera_height"])
+    if given["smooth"]:
+        overrides["smooth"] = is_true(given["smooth"])
     if given["imu"]:
         overrides["use_imu"] = True
         remappings.append(("imu", given["imu"]))

@@ -1,5 +1,7 @@
 #include <onnxruntime_cxx_api.h>
 
+#include <cstdlib>
+
 #include "network.h"
 
 namespace {
@@ -47,5 +49,7 @@ class OnnxNetwork : public Network {
 }  // namespace
 
 std::unique_ptr<Network> open_onnx(std::string_view model, const Card& card) {
+  // Recent builds report their use to Microsoft unless this is set before they start.
+  setenv("ORT_DISABLE_TELEMETRY", "1", /*overwrite=*/0);
   return std::make_unique<OnnxNetwork>(model, card);
 }

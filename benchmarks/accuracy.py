@@ -24,7 +24,7 @@ TABLES = (
 def real_reports(engine: Engine, root: Path) -> dict[str, dict[str, Any]]:
     reports = {}
     for name in ("matterport3d_depth", "matterportlayout", "layoutnet_dataset", "panoannotator"):
-        entries, _ = training.entries_for([str(root / name)], "test", engine.card.outputs)
+        entries = training.entries_for([str(root / name)], "test", engine.card.outputs)
         reports[name] = training.evaluate(engine, entries)
     # This label's unit is not published, so it is scored after median scaling and has no figure in metres.
     unscaled = Entry(
@@ -44,7 +44,7 @@ def main(samples: str, model: str = "panolite", rooms: str = "200") -> None:
     with open_model(model) as engine:
         reports = real_reports(engine, Path(samples))
         if count := int(rooms):
-            entries, _ = training.entries_for(["synthetic"], "test", engine.card.outputs)
+            entries = training.entries_for(["synthetic"], "test", engine.card.outputs)
             reports[f"{count} synthetic rooms"] = training.evaluate(engine, entries[:count])
     for columns in TABLES:
         rows = [

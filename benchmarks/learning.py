@@ -33,7 +33,8 @@ def rates() -> Iterator[tuple[str, float]]:
     def step(trainer: Trainer, batch: Batch) -> None:
         next(iter(trainer.train_step(batch, 0.1).values())).item()
 
-    cases = [("panolite", 256, 32), ("egformer", 512, 1), ("dopnet", 512, 16)] if ON_GPU else [("panolite", 128, 8)]
+    gpu_cases = [("panolite", 256, 32), ("panobase", 384, 32), ("egformer", 512, 1), ("dopnet", 512, 16)]
+    cases = gpu_cases if ON_GPU else [("panolite", 128, 8)]
     for name, height, count in cases:
         trainer = Trainer(
             training.Settings(name, (), {"height": height}, "scratch", precision="bf16"), Path("-"), DEVICE, 0

@@ -95,7 +95,7 @@ def evaluate(
     from panoexport import training
 
     with open_model(model, device, arch) as engine:
-        entries, _ = training.entries_for(data, split, engine.card.outputs, trained_on=engine.card.trained_on)
+        entries = training.entries_for(data, split, engine.card.outputs, trained_on=engine.card.trained_on)
         report = training.evaluate(engine, entries[:limit], **options)
     if as_json:
         print_json(report)

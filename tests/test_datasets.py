@@ -154,7 +154,7 @@ HAS = {
 def test_each_arrangement_reads_back(make):
     make()
     assert sources.recognise(Path("data"))[0].lower().startswith(make.__name__.split("_")[0])
-    splits = [entries_for(["data"], split, CARD.outputs)[0] for split in ("train", "val", "test")]
+    splits = [entries_for(["data"], split, CARD.outputs) for split in ("train", "val", "test")]
     assert len({entry.image for (entry,) in splits}) == 3
     sample = splits[0][0].load(CARD)
     assert (sample.depth is not None, sample.corners is not None) == ("d" in HAS[make], "l" in HAS[make])
@@ -170,8 +170,8 @@ def test_several_sources_with_structured3d_first():
     pano3d()
     Path("data").rename("other")
     structured3d()
-    entries, early = entries_for(["other", "synthetic:5", "data"], "train", ["depth"], "Structured3D")
-    assert (len(entries), early) == (7, 1) and "scene_00000" in str(entries[0].image)
+    data = sources.TrainingData(["other", "synthetic:5", "data"], ["depth"], first_source="Structured3D")
+    assert (len(data.entries), data.first_stage_count) == (7, 1) and "scene_00000" in str(data.entries[0].image)
     with pytest.raises(InputError, match="no layout labels"):
         entries_for(["other"], "train", ["horizon"])
 
@@ -224,7 +224,7 @@ def test_corners_are_read_in_the_pixels_that_they_were_measured_in(picture_rows,
     save_picture("data/a.png", np.full((picture_rows, 2 * picture_rows, 3), 99, np.uint8))
     rounded = np.loadtxt(corner_lines(picture_rows if own_pixels else 512).splitlines()).round()
     np.savetxt("data/a.txt", rounded, "%d")
-    sample = entries_for(["data"], "test", CARD.outputs)[0][0].load(CARD)
+    sample = entries_for(["data"], "test", CARD.outputs)[0].load(CARD)
     assert metrics.iou(layout_of(sample.corners, sample.ratio), layout_of(L_ROOM))["iou_3d"] > 0.96
 
 
@@ -241,7 +241,7 @@ def test_split_folders_are_recognised_however_they_are_named(names):
     for name in (*names, "Training room"):
         picture(f"data/{name}/a.png")
         write(f"data/{name}/a.txt", corner_lines())
-    found = [entries_for(["data"], split, CARD.outputs)[0] for split in ("train", "val", "test")]
+    found = [entries_for(["data"], split, CARD.outputs) for split in ("train", "val", "test")]
     folders = [[str(entry.image.parent.relative_to("data")) for entry in entries] for entries in found]
     assert folders == [[names[0], "Training room"], [names[1]], [names[2]]]
 
@@ -259,7 +259,7 @@ def test_structured3ds_errata_are_honoured():
     for scene in ("scene_00001", "scene_00002", "scene_01155"):
         shutil.copytree("data/Structured3D/scene_00000", f"data/Structured3D/{scene}")
     write("data/Structured3D/metadata/errata.txt", "# invalid scene\nscene_00001\n# layout\r\nscene_00002_room_7\r\n")
-    entries, _ = entries_for(["data"], "train", CARD.outputs)
+    entries = entries_for(["data"], "train", CARD.outputs)
     found = {entry.image.parents[4].name: (bool(entry.depth), bool(entry.room)) for entry in entries}
     assert found == {"scene_00000": (True, True), "scene_00002": (True, False)}
 
@@ -269,7 +269,7 @@ def test_a_matterportlayout_room_with_the_camera_outside_is_scored_but_not_learn
     write("data/label_data/house_test_label.json", panoannotator(shift=2))
     report = json.loads(run("eval", "panolite", "--data", "data", "--json").stdout)
     assert report["layout_pictures"] == 1 and 0 < report["iou_2d"] < 1 and np.isfinite(report["pixel_error"])
-    entries, _ = entries_for(["data"], "all", CARD.outputs)
+    entries = entries_for(["data"], "all", CARD.outputs)
     ((sample,),) = feed(entries, [[2]], CARD, torch.device("cpu"), skip_broken=True)
     assert sample.name.endswith("house_train.jpg")
 

@@ -90,5 +90,5 @@ def test_per_picture_lists_the_worst_first_and_keeps_names_as_text(rooms):
 def test_per_picture_replaces_no_other_file(lite, rooms):
     Path("mine.csv").write_text("picture,price\n")
     assert "did not write" in refused("eval", "panolite", "--data", rooms, "--per-picture", "mine.csv")
-    training.evaluate(lite, training.entries_for([str(rooms)], "test", ["depth"])[0][:1], per_picture=Path("a/b.csv"))
+    training.evaluate(lite, training.entries_for([str(rooms)], "test", ["depth"])[:1], per_picture=Path("a/b.csv"))
     assert sorted(path.name for path in Path("a").iterdir()) == ["b.csv", "b.worst.preview.jpg"]

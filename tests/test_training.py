@@ -164,8 +164,8 @@ def test_a_model_is_not_scored_on_what_it_was_trained_on_and_changed_data_is_not
     run(*command)
     assert (scored("run/best.pt"), scored("run/best.pt", "--split", "all"), scored("panolite")) == (1, 4, 4)
     descendant = starting_model("panolite", {}, "run/best.pt", False).card()
-    (held_out,), _ = training.entries_for(["data"], "test", ["depth"], trained_on=descendant.trained_on)
-    assert held_out.image not in [entry.image for entry in training.entries_for(["data"], "train", ["depth"])[0]]
+    (held_out,) = training.entries_for(["data"], "test", ["depth"], trained_on=descendant.trained_on)
+    assert held_out.image not in [entry.image for entry in training.entries_for(["data"], "train", ["depth"])]
 
     label = Path("data/room-100.json")
     label.write_text(label.read_text().replace('"height": ', '"height": 1'))
@@ -227,7 +227,7 @@ def test_two_processes_learn_as_one_with_twice_the_batch(monkeypatch):
 @pytest.mark.parametrize("ending", [".depth-mm.png", ".json"])
 def test_a_broken_sample_is_named_and_training_goes_on(rooms, ending):
     shutil.copytree(rooms, "data", ignore=shutil.ignore_patterns("room-10[4-9]*"))
-    broken = training.entries_for(["data"], "train", ["depth"])[0][0].image.with_suffix(ending)
+    broken = training.entries_for(["data"], "train", ["depth"])[0].image.with_suffix(ending)
     broken.write_bytes(broken.read_bytes()[:40])
     result = run(*TINY_COMMAND[:2], *TINY_COMMAND[4:], "--data", "data", "-o", "run")
     assert result.stderr.count(broken.name) == 1 and Path("run/best.pt").exists()

@@ -17,11 +17,10 @@ from panoexport import models
 from panoexport.runtime import progress
 
 from . import validation
-from .data import digests
 from .data.entries import Entry
 from .data.feed import feed
 from .data.samples import Batch
-from .data.sources import ENDLESS, entries_for, training_marks
+from .data.sources import ENDLESS, TrainingData
 from .initial_weights import IMAGENET, SCRATCH, starting_model
 from .recipes import Recipe, recipe_for
 from .runs import BEST, LAST, Settings, claim
@@ -55,10 +54,10 @@ def _processes(device_name: str) -> Iterator[tuple[torch.device, int, int]]:
         distributed.destroy_process_group()
 
 
-def _plan(settings: Settings, recipe: Recipe, count: int, first_stage_count: int, processes: int) -> Schedule:
+def _plan(settings: Settings, recipe: Recipe, data: TrainingData, processes: int) -> Schedule:
     endless = ENDLESS in settings.data
     batch = settings.batch or recipe.batch
-    schedule = Schedule(count, first_stage_count, batch, processes, settings.seed, pooled=endless)
+    schedule = Schedule(len(data.entries), data.first_stage_count, batch, processes, settings.seed, pooled=endless)
     if settings.minutes:
         return schedule
     steps = settings.steps or (_ENDLESS_STEPS if endless and not settings.epochs else None)
@@ -123,22 +122,20 @@ def train(settings: Settings, folder: Path, device_name: str = "auto", workers: 
     """Train, or resume the run in `folder`, and return the path of its best checkpoint."""
     with ExitStack() as stack:
         device, rank, processes = stack.enter_context(_processes(device_name))
-        outputs, recipe = models.architecture(settings.arch).outputs, recipe_for(settings.arch)
-        entries, first_stage_count = entries_for(settings.data, "train", outputs, recipe.first_source)
-        held_out, _ = entries_for(settings.data, "val", outputs)
+        recipe = recipe_for(settings.arch)
+        data = TrainingData(settings.data, models.architecture(settings.arch).outputs, recipe.first_source)
         if rank == 0:
-            stack.enter_context(claim(folder, settings, processes, digests.of_data([*entries, *held_out])))
+            stack.enter_context(claim(folder, settings, processes, data.digest()))
         trainer = Trainer(settings, folder, device, rank)
-        schedule = _plan(settings, recipe, len(entries), first_stage_count, processes)
-        steps_per_epoch = len(entries) // (schedule.batch * processes)
+        schedule = _plan(settings, recipe, data, processes)
+        steps_per_epoch = schedule.count // (schedule.batch * processes)
         validate_every = settings.validate_every or min(max(steps_per_epoch, 100), 2000)
 
         recorder = None
         if rank == 0:
-            marks = training_marks(settings.data, outputs, earlier=trainer.model.trained_on)
-            trainer.model = replace(trainer.model, trained_on=marks)
+            trainer.model = replace(trainer.model, trained_on=data.marks(earlier=trainer.model.trained_on))
             board = stack.enter_context(SummaryWriter(folder, purge_step=trainer.step + 1))
-            recorder = _Recorder(trainer, folder, held_out, board)
+            recorder = _Recorder(trainer, folder, data.held_out, board)
             if trainer.step:
                 log.info("%s is at step %d%s", folder, trainer.step, f" of {schedule.steps}" if schedule.steps else "")
             else:
@@ -150,9 +147,9 @@ def train(settings: Settings, folder: Path, device_name: str = "auto", workers: 
         if workers is None:
             workers = 0 if device.type == "cpu" else min(8, os.cpu_count() or 1)
         card = trainer.model.card()
-        keep = _rooms_to_keep(entries, schedule, card.input_size)
+        keep = _rooms_to_keep(data.entries, schedule, card.input_size)
         indices = schedule.indices(trainer.step, rank)
-        batches = feed(entries, indices, card, device, workers, _TILT_DEG, skip_broken=True, keep_rooms=keep)
+        batches = feed(data.entries, indices, card, device, workers, _TILT_DEG, skip_broken=True, keep_rooms=keep)
 
         display = stack.enter_context(progress.bars(show=rank == 0))
         unit, length = ("steps", schedule.steps) if schedule.steps else ("seconds", 60 * (settings.minutes or 0))

@@ -45,9 +45,8 @@ def structured3d(root: Path) -> Splits | None:
         has_layout = layout.exists() and f"{scene}_room_{room}" not in errata
         number = int(scene.removeprefix("scene_"))
         split = "train" if number < 3000 else "val" if number < 3250 else "test"
-        listed.append(
-            (split, Entry(image, DepthFile(depth) if depth.exists() else None, layout if has_layout else None))
-        )
+        entry = Entry(image, DepthFile(depth) if depth.exists() else None, layout if has_layout else None)
+        listed.append((split, entry))
     return grouped(listed)
 
 

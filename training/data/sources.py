@@ -3,8 +3,9 @@
 import itertools
 import logging
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from panoexport.runtime import InputError
 
@@ -39,29 +40,36 @@ def recognise(folder: Path) -> tuple[str, Splits]:
     )
 
 
-def _synthetic_seeds(source: str, split: str) -> range | None:
-    """None for a source that is a folder."""
-    if not (match := re.fullmatch(rf"{ENDLESS}(?::([1-9]\d*))?", source)):
-        return None
-    count = int(match[1]) if match[1] else None
-    if count and count > len(_SEEDS["train"]):
-        raise InputError(f"{source} is past the limit of {len(_SEEDS['train'])} rooms")
-    if split not in _SEEDS:
-        raise InputError(f"{source} has only the splits {', '.join(_SEEDS)}")
-    return _SEEDS[split][:count]
+class _Source(NamedTuple):
+    """One `--data`, as it was typed. A folder has a dataset's name and splits; synthetic rooms have neither."""
+
+    text: str
+    name: str = ENDLESS
+    splits: Splits | None = None
 
 
-def _labelled_splits(source: str, outputs: Collection[str]) -> tuple[str, Splits]:
-    """A dataset's name, and those of its entries that have a label for one of the outputs."""
+def _open(text: str, outputs: Collection[str]) -> _Source:
+    """List a source, keeping the entries that have a label for one of the outputs."""
+    if re.fullmatch(rf"{ENDLESS}(:[1-9]\d*)?", text):
+        return _Source(text)
     wants_depth, wants_layout = "depth" in outputs, "horizon" in outputs or "bon" in outputs
-    name, splits = recognise(Path(source))
+    name, splits = recognise(Path(text))
     labelled = {}
     for split, entries in splits.items():
         if usable := [entry for entry in entries if (wants_depth and entry.depth) or (wants_layout and entry.room)]:
             labelled[split] = usable
     if not labelled:
-        raise InputError(f"{source} ({name}) has no {'depth' if wants_depth else 'layout'} labels")
-    return name, labelled
+        raise InputError(f"{text} ({name}) has no {'depth' if wants_depth else 'layout'} labels")
+    return _Source(text, name, labelled)
+
+
+def _synthetic_seeds(text: str, split: str) -> range:
+    count = int(text.partition(":")[2] or len(_SEEDS["train"]))
+    if count > len(_SEEDS["train"]):
+        raise InputError(f"{text} is past the limit of {len(_SEEDS['train'])} rooms")
+    if split not in _SEEDS:
+        raise InputError(f"{text} has only the splits {', '.join(_SEEDS)}")
+    return _SEEDS[split][:count]
 
 
 def _training_and_validation(splits: Splits) -> tuple[list[Entry], list[Entry]]:
@@ -105,49 +113,60 @@ def _choose(splits: Splits, split: str, source: str, marks: Collection[str]) -> 
     return _never_trained_on(splits, chosen, marks, source) if marks else chosen
 
 
+def _entries(sources: Iterable[_Source], split: str, marks: Collection[str] = ()) -> list[Entry | int]:
+    entries: list[Entry | int] = []
+    for text, name, splits in sources:
+        if splits is None:
+            entries += _synthetic_seeds(text, split)
+        elif chosen := _choose(splits, split, text, marks):
+            entries += chosen
+        else:
+            raise InputError(f"{text} ({name}) has no {split} split; it has {', '.join(splits)}")
+    return entries
+
+
 def entries_for(
-    data: Sequence[str],
-    split: str,
-    outputs: Collection[str],
-    first_source: str | None = None,
-    trained_on: Collection[str] = (),
-) -> tuple[list[Entry | int], int]:
+    data: Sequence[str], split: str, outputs: Collection[str], trained_on: Collection[str] = ()
+) -> list[Entry | int]:
     """The entries of one split that have a label for one of a network's outputs. Numbers are rooms' seeds.
 
     Args:
         split: "train", "val", "test" or "all".
         trained_on: from the card of the model that is to be scored. Where a folder has no such split of its own,
             the pictures that the model was trained on are left out.
-
-    Returns:
-        The entries, with those of the dataset named `first_source` at the front; and how many those
-        are, or the whole count if there are none.
     """
-    first: list[Entry | int] = []
-    rest: list[Entry | int] = []
-    for source in data:
-        if seeds := _synthetic_seeds(source, split):
-            rest += seeds
-            continue
-        name, splits = _labelled_splits(source, outputs)
-        if not (chosen := _choose(splits, split, source, trained_on)):
-            raise InputError(f"{source} ({name}) has no {split} split; it has {', '.join(splits)}")
-        (first if name == first_source else rest).extend(chosen)
-    return first + rest, len(first) or len(rest)
+    return _entries([_open(text, outputs) for text in data], split, trained_on)
 
 
-def training_marks(data: Sequence[str], outputs: Collection[str], earlier: Sequence[str]) -> tuple[str, ...]:
-    """A card's `trained_on` after a run on this data, given that of the weights that the run started from.
+class TrainingData:
+    """What a run learns from and validates on.
 
-    Each folder adds the digests of a few training pictures, by which it is recognised even after it has changed, and
-    the digest of all of them together, which tells whether its held-out part is still the same.
+    Attributes:
+        entries: those of the dataset named `first_source` come first.
+        first_stage_count: how many those are, or the whole count if there are none.
     """
-    marks = []
-    for source in data:
-        if not _synthetic_seeds(source, "train"):
-            _, splits = _labelled_splits(source, outputs)
-            pictures = _picture_digests(_training_and_validation(splits)[0])
-            marks.append([digests.of_set(pictures), *pictures[:_MARKED_PICTURES]])
-    # Taken in turns, so that the limit leaves every folder its share.
-    in_turns = itertools.chain.from_iterable(itertools.zip_longest(*marks, earlier))
-    return tuple(dict.fromkeys(filter(None, in_turns)))[:_MOST_MARKS]
+
+    def __init__(self, data: Sequence[str], outputs: Collection[str], first_source: str | None = None) -> None:
+        self._sources = [_open(text, outputs) for text in data]
+        first = _entries((source for source in self._sources if source.name == first_source), "train")
+        rest = _entries((source for source in self._sources if source.name != first_source), "train")
+        self.entries, self.first_stage_count = first + rest, len(first) or len(rest)
+        self.held_out = _entries(self._sources, "val")
+
+    def digest(self) -> str:
+        return digests.of_data([*self.entries, *self.held_out])
+
+    def marks(self, earlier: Sequence[str]) -> tuple[str, ...]:
+        """A card's `trained_on` after a run on this data, given that of the weights that the run started from.
+
+        Each folder adds the digests of a few training pictures, by which it is recognised even after it has changed,
+        and the digest of all of them together, which tells whether its held-out part is still the same.
+        """
+        by_folder = []
+        for source in self._sources:
+            if source.splits is not None:
+                pictures = _picture_digests(_training_and_validation(source.splits)[0])
+                by_folder.append([digests.of_set(pictures), *pictures[:_MARKED_PICTURES]])
+        # Taken in turns, so that the limit leaves every folder its share.
+        in_turns = itertools.chain.from_iterable(itertools.zip_longest(*by_folder, earlier))
+        return tuple(dict.fromkeys(filter(None, in_turns)))[:_MOST_MARKS]

@@ -6,11 +6,13 @@ Memory is read after a warm-up and after `--frames` more; 10000 takes a few minu
 
 import argparse
 import itertools
+import runpy
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -22,37 +24,48 @@ from rclpy.serialization import deserialize_message, serialize_message
 
 from panoexport.apps.ros import messages
 from panoexport.apps.ros.node import PanoramaNode, message_class, new_message
-from panoexport.runtime import Engine, read_picture
+from panoexport.runtime import Engine, Lenses, read_picture
 from panoexport.runtime.evaluation import checks
 from panoexport.runtime.geometry import sphere
+from panoexport.runtime.inputs.simulation import photograph
 
 WIDTH, HEIGHT = 1920, 960
-WARM_UP, TIMED = 20, 100
+WARM_UP, TIMED = 20, 60
 EVERYTHING = messages.SCAN, messages.POINTS, messages.DEPTH, messages.LAYOUT
 
 
-def turning_camera(tilt_degrees: float, compressed: bool) -> list[Any]:
+class Case(NamedTuple):
+    settings: tuple[str, ...] = ()
+    topics: tuple[str, ...] = (messages.SCAN,)
+    tilt_degrees: float = 0
+    compressed: bool = False
+    lenses: Lenses | None = None
+
+
+def turning_camera(case: Case) -> list[Any]:
     """Messages from a camera that turns to and fro."""
     room = cv2.resize(read_picture(checks.ROOMS[0]).pixels, (WIDTH, HEIGHT))
-    tilt = sphere.rotation_about((0, 1, 0), np.radians(tilt_degrees))
+    tilt = sphere.rotation_about((0, 1, 0), np.radians(case.tilt_degrees))
     made = []
     for shift in (0, 10, 20, 10):
         rgb = sphere.rotate(np.roll(room, shift, axis=1), tilt)
-        if compressed:
+        if case.lenses is not None:
+            rgb = photograph(rgb, case.lenses)
+        if case.compressed:
             data = cv2.imencode(".jpg", rgb[..., ::-1])[1]
-            made.append(new_message("sensor_msgs/msg/CompressedImage", format="jpeg", data=data))
+            made.append(new_message(messages.COMPRESSED_TYPE, format="jpeg", data=data))
         else:
             layout = {"width": WIDTH, "height": HEIGHT, "step": 3 * WIDTH, "encoding": "rgb8"}
-            made.append(new_message("sensor_msgs/msg/Image", data=rgb.ravel(), **layout))
+            made.append(new_message(messages.IMAGE_TYPE, data=rgb.ravel(), **layout))
     return made
 
 
 @contextmanager
-def node_with(model: str, settings: list[str], topics: tuple[str, ...]) -> Iterator[PanoramaNode]:
-    flags = [word for setting in ["camera_height:=1.5", *settings] for word in ("-p", setting)]
+def node_with(model: str, case: Case) -> Iterator[PanoramaNode]:
+    flags = [word for setting in ["camera_height:=1.5", *case.settings] for word in ("-p", setting)]
     rclpy.init(args=["benchmark", "--ros-args", "--log-level", "error", *flags])
-    node = PanoramaNode(partial(Engine, model))
-    for topic in topics:
+    node = PanoramaNode(partial(Engine, model, lenses=case.lenses))
+    for topic in case.topics:
         node.create_subscription(message_class(messages.TYPES[topic]), topic, lambda _: None, qos_profile_sensor_data)
     with node.engine:
         yield node
@@ -80,10 +93,10 @@ def milliseconds(work: Callable[[], object]) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
-def time_row(model: str, settings: list[str], topics: tuple[str, ...], tilt_degrees: float) -> list[float]:
+def time_row(model: str, case: Case) -> list[float]:
     """The node and the bare network take turns, so that both meet the same load."""
-    with node_with(model, settings, topics) as node:
-        step = frame_by_frame(node, turning_camera(tilt_degrees, "compressed:=true" in settings))
+    with node_with(model, case) as node:
+        step = frame_by_frame(node, turning_camera(case))
         frame = read_picture(checks.ROOMS[0]).at(node.engine.card.graph_size)
 
         def network() -> None:
@@ -95,8 +108,9 @@ def time_row(model: str, settings: list[str], topics: tuple[str, ...], tilt_degr
 
 
 def memory_row(model: str, frames: int) -> list[float]:
-    with node_with(model, [], EVERYTHING) as node:
-        step = frame_by_frame(node, turning_camera(5, compressed=False))
+    case = Case(topics=EVERYTHING, tilt_degrees=5)
+    with node_with(model, case) as node:
+        step = frame_by_frame(node, turning_camera(case))
         before = psutil.Process().memory_info().rss / 1e6
         for _ in range(frames):
             step()
@@ -109,16 +123,18 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=500)
     arguments = parser.parse_args()
 
-    scan = (messages.SCAN,)
+    lenses = runpy.run_path(str(Path(__file__).parents[1] / "tests/fisheyes.py"))["camera"]((WIDTH, HEIGHT))
+    level = ("up:=level",)
     cases = {
-        "rgb8, `up:=level`": (["up:=level"], scan, 0),
-        "rgb8, tilted, with up known": (["up:=[-0.087, 0.0, 0.996]"], scan, 5),
-        "rgb8, level, checked from the picture": ([], scan, 0),
-        "rgb8, tilted, levelled from the picture": ([], scan, 5),
-        "JPEG, `up:=level`": (["up:=level", "compressed:=true"], scan, 0),
-        "rgb8, `up:=level`, all four topics": (["up:=level"], EVERYTHING, 0),
+        "rgb8, `up:=level`": Case(level),
+        "rgb8, tilted, with up known": Case(("up:=[-0.087, 0.0, 0.996]",), tilt_degrees=5),
+        "rgb8, level, checked from the picture": Case(),
+        "rgb8, tilted, levelled from the picture": Case(tilt_degrees=5),
+        "rgb8 dual fisheye, `up:=level`": Case(level, lenses=lenses),
+        "JPEG, `up:=level`": Case((*level, "compressed:=true"), compressed=True),
+        "rgb8, `up:=level`, all four topics": Case(level, EVERYTHING),
     }
-    rows = ([name, *time_row(arguments.model, *case)] for name, case in cases.items())
+    rows = ([name, *time_row(arguments.model, case)] for name, case in cases.items())
     table(["1920x960 message", "Network, ms", "Node, ms", "Added, ms"], rows)
     table(["Frames", "MB before", "MB after"], [memory_row(arguments.model, arguments.frames)])
 

@@ -16,8 +16,8 @@ def measure(
 ) -> dict[str, Any]:
     from importlib.metadata import version
 
-    from panoexport.runtime import backends, read_picture
-    from panoexport.runtime.evaluation import checks, timing
+    from panoexport.runtime import backends
+    from panoexport.runtime.evaluation import timing
 
     index, on_gpu = backends.gpu_index(device), device != "cpu" and backends.cuda.gpu_count() > 0
     before = backends.cuda.gpu(index).used_bytes() if on_gpu else 0
@@ -34,7 +34,7 @@ def measure(
             "library": engine.library,
             "device": engine.device,
             "hardware": engine.backend.device_name,
-            **timing.measure(engine, read_picture(checks.ROOMS[0]).at((width, height)), runs),
+            **timing.measure(engine, timing.sample_frame(engine, (width, height)), runs),
             "load_s": load_s,
             "peak_host_mb": timing.peak_host_bytes() / 1e6,
             "gpu_mb": None if engine.device == "cpu" else (backends.cuda.gpu(index).used_bytes() - before) / 1e6,

@@ -17,7 +17,7 @@ from .geometry import sphere
 from .inputs import masks
 from .inputs.lenses import Lenses
 from .inputs.pictures import FieldOfView, Picture, as_picture, check_frame
-from .inputs.resizing import Size
+from .inputs.resizing import Size, halved
 from .screening import Finding, filling
 
 log = logging.getLogger("panoexport")
@@ -110,6 +110,9 @@ def prepare(source: Any, card: Card, request: Request, device: str = "cpu", last
         source = replace(given, pixels=array.to_host())
 
     picture = _place(source, card, request)
+    if card.resize == "area" and picture.window is None and picture.lenses is None:
+        # The checks and the network share these first steps of the resize.
+        picture = replace(picture, pixels=halved(picture.pixels, card.graph_size, screening.WIDEST))
     finding = _look(picture, card, request, up, last_up)
     rotation = sphere.level_frame(finding.up)
     turn_here = rotation if finding.up[2] < 1 and not card.level else None

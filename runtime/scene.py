@@ -61,10 +61,11 @@ class Scene:
         self.card, self.outputs = card, outputs
         self.up, self.index, self.time, self.reason = up.copy(), index, time, reason
         self._rotation, self._tilted = sphere.level_frame(up), up[2] < 1
-        self._seen = seen if reason is None else np.zeros(card.input_size[::-1], bool)
-        level_seen = (
-            sphere.rotate_mask(self._seen, self._rotation) if self._tilted and self._seen is not None else self._seen
-        )
+        if reason is not None:
+            seen = np.zeros(card.input_size[::-1], bool)
+        self._seen = level_seen = None if seen is None else seen.copy()  # it may be the caller's own mask
+        if seen is not None and self._tilted:
+            level_seen = sphere.rotate_mask(seen, self._rotation)
         self.level = Measurement(card, outputs, level_seen, camera_height, ceiling_height)
         self.earlier: Sequence[Earlier] = ()
 

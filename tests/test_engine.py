@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import fisheyes
 import numpy as np
 import pytest
 import torch
@@ -101,6 +102,19 @@ def test_a_bgr_graph_gives_the_same_results_for_either_order(exported, room):
     with Engine(exported("panolite", bgr=True)[1], "cpu", threads=1) as engine:
         for scene in engine([room, Picture(room[..., ::-1], bgr=True)], mask=mask):
             np.testing.assert_allclose(scene.depth, expected, rtol=1e-4)
+
+
+def test_raw_fisheye_frames_are_stitched_checked_and_levelled(lite, room):
+    lenses, rotation = fisheyes.camera(), lean(np.random.default_rng(0), 20)
+    tilted = sphere.rotate(room, rotation)
+    raw, expected = fisheyes.photograph(tilted, lenses), lite(tilted, 1.5)
+    one_lens = raw.copy()
+    one_lens[:, 640:] = 0
+    with Engine("panolite", "cpu", lenses=lenses) as engine:
+        for scene in engine([raw, save_picture("raw.png", raw)], 1.5):
+            assert degrees_between(scene.up, rotation[2]) < 1
+            assert np.median(np.abs(scene.depth / expected.depth - 1)) < 0.02
+        assert 0.5 < np.isnan(engine(one_lens, 1.5, up=rotation[2]).depth).mean() < 0.65
 
 
 def test_non_finite_output_is_an_error(room):

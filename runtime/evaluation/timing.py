@@ -10,9 +10,12 @@ import psutil
 from numpy.typing import NDArray
 
 from ..engine import Engine
-from ..inputs.pictures import Picture
+from ..inputs.pictures import Picture, read_picture
+from ..inputs.resizing import Size, resize
+from ..inputs.simulation import photograph
 from ..preprocess import Request, prepare
 from ..scene import Scene
+from .checks import ROOMS
 
 #: Without a fixed count, each measurement takes this many runs or more, and stops at either limit.
 _FEWEST, _MOST, _SECONDS = 5, 1000, 3
@@ -39,6 +42,15 @@ def peak_host_bytes() -> int:
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def sample_frame(engine: Engine, size: Size) -> NDArray:
+    """A level room as the engine's camera would send it: raw if it has lenses, and in the graph's channel order."""
+    room = read_picture(ROOMS[0]).pixels
+    if engine.lenses is not None:
+        room = photograph(room, engine.lenses)
+    frame = resize(room, size)
+    return np.ascontiguousarray(frame[..., ::-1]) if engine.card.bgr else frame
 
 
 def measure(engine: Engine, frame: NDArray, runs: int | None = None) -> dict[str, Any]:

@@ -9,6 +9,7 @@ part's share of the whole. The parts to keep in FP32 are those with much of the 
 import re
 import sys
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import onnx_ir as ir
@@ -35,6 +36,7 @@ def main(model: str, picture: str = str(checks.ROOMS[0])) -> None:
     graph = export.read_graph(model)
     export.passes.flatten(graph.model)
     ir.passes.common.ShapeInferencePass()(graph.model)
+    graph.card = replace(graph.card, architecture="")  # so that no part is given FP32 sums yet
     output = next(iter(graph.card.outputs))
     exact = graph.run().raw(picture)[output]
     total = sum(map(export.multiply_adds, graph.model.graph))

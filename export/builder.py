@@ -14,7 +14,6 @@ from typing import Any
 from panoexport.runtime import PanoexportError, backends, files, progress
 from panoexport.runtime.errors import first_line
 
-from . import passes
 from .graphs import Graph
 
 RTX = "tensorrt_rtx"
@@ -78,8 +77,7 @@ def build_plan(graph: Graph, product: str, gpu: backends.cuda.Gpu | None) -> byt
     from polygraphy.logger import G_LOGGER
 
     polygraphy.util.TRT_LOGGER = logger
-    graph = graph.copy()
-    passes.flatten(graph.model)
+    graph = graph.for_tensorrt()
     built_with = {**graph.card.built_with, product: trt.__version__}
     card = replace(graph.card, built_with=built_with, gpu=gpu.name if gpu else _ANY_GPU)
     timings = _timing_cache(product, trt.__version__, card.gpu)
@@ -90,7 +88,9 @@ def build_plan(graph: Graph, product: str, gpu: backends.cuda.Gpu | None) -> byt
             builder, network, parser = polygraphy.network_from_onnx_bytes(graph.to_bytes(), strongly_typed=True)
             network.name = card.to_json()
             config = polygraphy.create_config(builder, network, load_timing_cache=timings)
-            config.clear_flag(trt.BuilderFlag.TF32)  # it would round the inputs of FP32 products to ten bits
+            # TF32 rounds the inputs of FP32 products as FP16 would, which only an FP32 engine cannot afford.
+            set_or_clear = config.clear_flag if card.precision == "fp32" else config.set_flag
+            set_or_clear(trt.BuilderFlag.TF32)
             config.progress_monitor = monitor
             if product == RTX and gpu:
                 config.num_compute_capabilities = 1

@@ -49,6 +49,13 @@ class Graph:
         self.model.metadata_props[cards.KEY] = self.card.to_json()
         return ir.to_proto(self.model).SerializeToString()
 
+    def for_tensorrt(self) -> "Graph":
+        """The graph as the builder is given it."""
+        graph = self.copy()
+        passes.flatten(graph.model)
+        passes.sum_in_float(graph.model, graph.card.architecture)
+        return graph
+
     def run(self, device: str = "cpu") -> Engine:
         return Engine(backends.open_onnx(self.to_bytes(), self.card, device))
 
@@ -56,7 +63,7 @@ class Graph:
         """On the CPU, with FP16 rounded wherever a GPU would round it."""
         if self.card.precision == "fp32":
             return self.run()
-        rounded = self.copy()
+        rounded = self.for_tensorrt()
         passes.round_like_gpu(rounded.model)
         engine = rounded.run()
         engine.library += " with a GPU's rounding"

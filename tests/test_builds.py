@@ -109,7 +109,7 @@ def test_says_that_an_engine_is_unchecked_and_cannot_run():
     assert "needs a GPU" in refused("predict", "panolite.fp16.engine", "room.jpg", "-o", "out")
 
 
-def test_builds_keep_timings_and_never_use_tf32(monkeypatch):
+def test_builds_keep_timings_and_fp32_is_not_tf32(monkeypatch):
     export.build_engine("panolite")[0].unlink()  # so that Polygraphy is set up
     from polygraphy.backend import trt as polygraphy
 
@@ -122,6 +122,6 @@ def test_builds_keep_timings_and_never_use_tf32(monkeypatch):
     assert timings != builder._timing_cache("tensorrt", "10.16.0", "Orin (sm_87)")
     monkeypatch.setattr(polygraphy, "engine_bytes_from_network", recording)
     monkeypatch.setattr(builder, "_timing_cache", lambda *_: timings)
-    for _ in range(2):
-        export.build_engine("panolite")
-    assert Path(timings).is_file() and flags == [False, False]
+    for precision in ("fp32", "fp16"):
+        export.build_engine("panolite", precision=precision)
+    assert Path(timings).is_file() and flags == [False, True]

@@ -1,6 +1,7 @@
 """Graph rewrites, one to a file."""
 
 from .flatten import flatten
+from .float_sums import sum_in_float
 from .fold import simplify, tidy_frontend
 from .half import ToHalf
 from .marks import LowerMarks, is_mark, mark_half
@@ -24,6 +25,7 @@ __all__ = [
     "pack",
     "round_like_gpu",
     "simplify",
+    "sum_in_float",
     "tidy_frontend",
     "unpack",
 ]

@@ -1,8 +1,10 @@
-"""Before: an FP16 graph, much of which ONNX Runtime's CPU provider would quietly compute in FP32.
+"""Before: a flattened FP16 graph, much of which ONNX Runtime's CPU provider would quietly compute in FP32.
 After: an FP32 graph that rounds as a GPU does, so that a CPU can show what FP16 will cost.
 
-Weights are FP16 values, sums inside one operator are FP32, and every result that the graph declares FP16 is rounded
-to FP16, overflow included. A GPU that fuses neighbouring operators rounds less often than this.
+Weights are FP16 values, and every result that the graph declares FP16 is rounded to FP16, overflow included.
+TensorRT may also keep a product's running sum in FP16. That drift is modelled, by enlarging the last rounding error
+to the size that all of them would reach. FP32 products round their inputs to TF32, as they do in an FP16 engine.
+The result is an estimate of the error's size, and not the GPU's own numbers.
 """
 
 import math
@@ -13,9 +15,10 @@ from onnx_ir.passes import common
 
 from ..costs import multiply_adds
 from ..ops import Ops
-from .flatten import flatten
+from .float_sums import is_int8
 
 FLOAT, HALF = ir.DataType.FLOAT, ir.DataType.FLOAT16
+_PRODUCTS = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
 #: A tensor core adds this many products at a time.
 _PRODUCTS_PER_STEP = 16
 #: Operators that only move or choose values, and so add no rounding.
@@ -26,7 +29,6 @@ _EXACT = {
 
 
 def round_like_gpu(model: ir.Model) -> None:
-    flatten(model)
     common.ShapeInferencePass()(model)
     graph = model.graph
     for value in graph.initializers.values():
@@ -37,11 +39,15 @@ def round_like_gpu(model: ir.Model) -> None:
         results = [value for value in node.outputs if value.dtype == HALF]
         for value in results:
             value.type = ir.TensorType(FLOAT)
+        op = Ops(f"rounding.{number}")
+        if not results and node.op_type in _PRODUCTS and node.outputs[0].dtype == FLOAT:
+            for index, factor in enumerate(node.inputs[:2]):
+                node.replace_input_with(index, _as_tf32(op, factor))
+            graph.insert_before(node, op.nodes)
         if not results or node.op_type in _EXACT:
             continue
         if node.op_type == "Cast":
             node.attributes["to"] = ir.AttrInt64("to", FLOAT)
-        op = Ops(f"rounding.{number}")
         stepwise = _is_plain_lstm(node)
         for value in results[:1] if stepwise else results:
             readers = list(value.uses())
@@ -55,7 +61,7 @@ def round_like_gpu(model: ir.Model) -> None:
 
 def _terms(node: ir.Node) -> int:
     """How many products each result of a convolution or a matrix product adds up."""
-    if node.op_type not in ("Conv", "ConvTranspose", "MatMul", "Gemm"):
+    if node.op_type not in _PRODUCTS or is_int8(node):
         return 1
     outputs = node.outputs[0].shape
     assert outputs is not None
@@ -72,6 +78,12 @@ def _rounded(op: Ops, x: ir.Value, terms: int = 1) -> ir.Value:
     growth = math.sqrt((steps + 1) / 2)
     drifted = op.Add(x, op.Mul(op.Sub(rounded, x), growth))
     return _rounded(op, drifted)
+
+
+def _as_tf32(op: Ops, x: ir.Value | None) -> ir.Value:
+    """`x` with FP16's ten bits of mantissa and FP32's range, by Veltkamp's splitting."""
+    scaled = op.Mul(x, 2.0**13 + 1)
+    return op.Sub(scaled, op.Sub(scaled, x))
 
 
 def _is_plain_lstm(node: ir.Node) -> bool:

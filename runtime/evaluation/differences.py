@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..backends import Outputs
 from ..geometry.layout import read_horizon
@@ -20,6 +21,8 @@ class Limits(NamedTuple):
 
 
 LIMITS = {"fp32": Limits(0.003, 0.99), "fp16": Limits(0.01, 0.98), "int8": Limits(0.02, 0.97)}
+#: A floor line at this angle below the horizon is five camera heights away.
+_SHALLOW_RAD = math.atan(1 / 5)
 
 
 @dataclass(frozen=True)
@@ -61,18 +64,46 @@ class Difference:
 
 def measure(tested: Outputs, reference: Outputs, alignment: str = "none") -> tuple[float | None, float | None]:
     """One picture's (depth difference, layout IoU), from outputs without a batch axis."""
-    depth = overlap = None
-    if "depth" in reference:
-        true = reference["depth"].ravel().astype(np.float64)
-        error = np.abs(metrics.align(tested["depth"].ravel().astype(np.float64), true, alignment) - true)
-        # A relative depth can pass through zero, where a ratio would mean nothing.
-        depth = float(np.mean(error / np.abs(true).clip(min=0.1 * np.abs(true).mean() + 1e-12)))
-    if "horizon" in reference or "bon" in reference:
-        (a, a_ratio), (b, b_ratio) = read_horizon(tested), read_horizon(reference)
-        # Near the horizon a hair's breadth is any distance, and one such column would outweigh the room.
-        a, b = np.minimum([a, b], 3 * np.median(b))
-        overlap = metrics.volume_iou((np.minimum(a, b) ** 2).sum(), (a @ a, b @ b), (1 + a_ratio, 1 + b_ratio))
-    return depth, overlap
+    depth = _depth_difference(tested["depth"], reference["depth"], alignment) if "depth" in reference else None
+    has_layout = "horizon" in reference or "bon" in reference
+    return depth, _layout_iou(tested, reference) if has_layout else None
+
+
+def _depth_difference(tested: NDArray, reference: NDArray, alignment: str) -> float:
+    true = reference.ravel().astype(np.float64)
+    aligned = metrics.align(tested.ravel().astype(np.float64), true, alignment)
+    # A relative depth can pass through zero, where a ratio would mean nothing.
+    size = np.abs(true).clip(min=0.1 * np.abs(true).mean() + 1e-12)
+    return float(np.mean(np.abs(aligned - true) / size))
+
+
+def _layout_iou(tested: Outputs, reference: Outputs) -> float:
+    (walls, ratio), (true_walls, true_ratio) = _room(tested), _room(reference)
+    # One column that looks through a doorway must not outweigh the room.
+    walls, true_walls = np.minimum([walls, true_walls], 3 * np.median(true_walls))
+    # Each column is a thin sector, whose area goes with its length squared.
+    shared = (np.minimum(walls, true_walls) ** 2).sum()
+    areas = walls @ walls, true_walls @ true_walls
+    return metrics.volume_iou(shared, areas, (1 + ratio, 1 + true_ratio))
+
+
+def _room(outputs: Outputs) -> tuple[NDArray, float]:
+    """Wall distances [N], and the ceiling's height above the camera, in camera heights."""
+    if "bon" not in outputs:
+        return read_horizon(outputs)
+    to_ceiling, to_floor = _steady_cotangent(np.abs(outputs["bon"].astype(np.float64)))
+    return to_floor, float(np.median(to_floor / to_ceiling))
+
+
+def _steady_cotangent(angle_rad: NDArray) -> NDArray:
+    """The distance to a boundary seen at that angle from the horizon, but with a bounded sensitivity.
+
+    At the horizon a hair's breadth is any distance. So below `_SHALLOW_RAD` the logarithm goes on as a straight line:
+    an error counts as much as it would at that angle. Cutting the distance off instead would hide errors there.
+    """
+    steep = angle_rad.clip(_SHALLOW_RAD, np.pi / 2 - 1e-3)
+    slope = 2 / np.sin(2 * _SHALLOW_RAD)
+    return np.exp(slope * (_SHALLOW_RAD - angle_rad).clip(min=0)) / np.tan(steep)
 
 
 def summarise(measures: Sequence[tuple[float | None, float | None]], limits: Limits) -> Difference:

@@ -34,6 +34,7 @@ def frontend_options(command: Callable[..., None]) -> Callable[..., None]:
             "--input-size", "frame_size", metavar="WxH", callback=parse_size, help="Resize such frames in the graph."
         ),
         click.option("--level", is_flag=True, help="Level tilted frames in the graph."),
+        click.option("--lenses", metavar="FILE", help="Take raw frames from these fisheye lenses, and stitch them."),
         click.option("--bgr", is_flag=True, help="Take frames in OpenCV's channel order."),
     ]
     for option in reversed(options):

@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import fisheyes
 import numpy as np
 import onnx
 import onnx_ir as ir
@@ -19,6 +20,7 @@ from panoexport.runtime.backends import ort
 from panoexport.runtime.evaluation import differences
 from panoexport.runtime.geometry import sphere
 from panoexport.runtime.inputs import resizing
+from panoexport.runtime.inputs.simulation import photograph
 
 
 def test_the_file_is_as_documented(exported):
@@ -102,6 +104,21 @@ def test_an_export_is_fitted_to_a_camera_without_torch(lite, room):
             assert np.abs(depth / lite.raw(room, up=(0.2, 0, 1))["depth"] - 1).mean() < 0.003
     assert "plain export" in refused("onnx", "net.camera.onnx", "--input-size", "2048x1024", "-o", "other.onnx")
     assert "is the input" in refused("onnx", "net.onnx")
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_graph_with_lenses_stitches_as_the_host_does(batch, exported, room):
+    lenses = fisheyes.camera(size=(1280, 720), turns=(90, 270), lean_deg=(1, -2, 1))
+    Path("lenses.yaml").write_text(json.dumps(lenses.to_dict()))
+    source = exported("panolite", batch=2)[1] if batch == 2 else "panolite"
+    run("onnx", source, "--lenses", "lenses.yaml", "--bgr", "-o", "raw.onnx")
+    frame = photograph(room, lenses, gains=(1, 0.8))
+    with Engine("raw.onnx", "cpu") as graph, Engine("panolite", "cpu", lenses=lenses) as host:
+        assert graph.card.graph_size == (1280, 720)
+        for up in ("level", (0.1, 0.2, 1)):
+            assert np.abs(graph(frame, up=up).depth / host(frame, up=up).depth - 1).mean() < 0.02
+    assert run("trt", "raw.onnx", "--fp16").stdout.strip() == "raw.fp16.engine"
+    assert "shaped like" in refused("onnx", "panolite", "--lenses", "lenses.yaml", "--input-size", "1280x640")
 
 
 def test_arctangents_become_operators_that_cuda_has():

@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import progress
+from ..backends import Outputs
 from ..card import Card, DepthKind
 from ..engine import Engine
 from ..errors import InputError, PanoexportError
+from ..inputs.lenses import Lenses
+from ..inputs.pictures import Picture, read_picture
+from ..inputs.simulation import photograph
 from . import differences
 
 #: Rooms from our renderer. Noise would not do: networks are chaotic on pictures unlike any they know.
@@ -16,6 +20,19 @@ LEANING = 0.15, -0.1, 1.0
 
 def usual_alignment(card: Card) -> str:
     return "scale-shift" if card.depth_kind in (DepthKind.RELATIVE, DepthKind.INVERSE) else "none"
+
+
+def _frame(path: Path, lenses: Lenses | None) -> Path | Picture:
+    """For a model with lenses built in, a raw frame: the file itself, or a built-in room as they would see it."""
+    if lenses is None:
+        return path
+    if path in ROOMS:
+        return Picture(photograph(read_picture(path).pixels, lenses), lenses=lenses)
+    return read_picture(path, lenses=lenses)
+
+
+def _row(outputs: Outputs, index: int) -> Outputs:
+    return {name: value[index] for name, value in outputs.items()}
 
 
 def compare(tested: Engine, reference: Engine, pictures: Sequence[Path] = ()) -> differences.Difference:
@@ -28,12 +45,15 @@ def compare(tested: Engine, reference: Engine, pictures: Sequence[Path] = ()) ->
         )
     precision = max(a.precision, b.precision, key=list(differences.LIMITS).index)
     alignment = usual_alignment(b) if precision == "int8" else "none"
-    pictures, up = list(pictures or ROOMS), LEANING if a.level or b.level else "level"
+    camchain = a.lenses or b.lenses
+    lenses = None if camchain is None else Lenses.from_dict(camchain)
+    paths = list(pictures or ROOMS)
+    up = LEANING if a.level or b.level else "level"
     measures = []
-    for start in progress.track(range(0, len(pictures), a.batch), "Comparing"):
-        some = pictures[start : start + a.batch]
-        pairs = zip(tested(some, up=up), reference(some, up=up))
-        measures += [differences.measure(one.outputs, other.outputs, alignment) for one, other in pairs]
+    for start in progress.track(range(0, len(paths), a.batch), "Comparing"):
+        some = [_frame(path, lenses) for path in paths[start : start + a.batch]]
+        ours, theirs = tested.raw(some, up=up), reference.raw(some, up=up)
+        measures += [differences.measure(_row(ours, n), _row(theirs, n), alignment) for n in range(len(some))]
     return differences.summarise(measures, differences.LIMITS[precision])
 
 

@@ -24,17 +24,17 @@ def engine_file(tmp_path_factory):
     return export.build_engine("panolite", tmp_path_factory.mktemp("gpu") / "lite.engine", precision="fp16")[0]
 
 
-@pytest.mark.parametrize("name", [name for name in models.ARCHITECTURES if name != "panolite"])
+@pytest.mark.parametrize("name", [name for name in models.ARCHITECTURES if name not in ("panolite", "panobase")])
 def test_full_size_engines_are_within_tolerance(name, shared):
     source, _ = export.export_onnx(stand_in(name, "net.pt"), arch=name)
     picture = shared / "reference/input.png"
     with Engine(export.build_engine(source, precision="fp16")[0]) as half, Engine(source, "cuda") as reference:
         assert_within_fp16_tolerance(name, half.raw(picture))
-        assert_within_fp16_tolerance(name, reference.raw(picture))  # ONNX Runtime uses TF32
+        assert max(error.mean() for error in golden_errors(name, reference.raw(picture)).values()) < 3e-4
         assert checks.compare(half, reference, find_pictures(shared / "samples/camera")).passed
     if name in ("egformer", "dopnet"):
         with Engine(export.build_engine(source)[0]) as full:
-            assert max(error.mean() for error in golden_errors(name, full.raw(picture)).values()) < 3e-3
+            assert max(error.mean() for error in golden_errors(name, full.raw(picture)).values()) < 3e-4
 
 
 @pytest.mark.parametrize("name", models.ARCHITECTURES)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 from helpers import assert_within_fp16_tolerance, golden_errors, stand_in
@@ -9,8 +10,14 @@ from helpers import assert_within_fp16_tolerance, golden_errors, stand_in
 from panoexport import export, models
 from panoexport.export.tracing import trace
 from panoexport.runtime import Card, Engine
+from panoexport.runtime.evaluation import differences
 
-PUBLISHED = [name for name in models.ARCHITECTURES if name != "panolite"]
+PUBLISHED = [name for name in models.ARCHITECTURES if name not in ("panolite", "panobase")]
+
+
+def passes_fp16_check(tested, reference):
+    rows = ({key: value[0] for key, value in outputs.items()} for outputs in (tested, reference))
+    return differences.summarise([differences.measure(*rows)], differences.LIMITS["fp16"]).passed
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
@@ -22,8 +29,9 @@ def test_matches_the_authors_outputs_and_builds(name, shared):
     graph = export.Graph(trace(model, card), card)
     for engine in (Engine(models.TorchBackend(model.network, card, models.choose_device("cpu"))), graph.run()):
         with engine:
-            for output, error in golden_errors(name, engine.raw(picture)).items():
-                assert error.max() < tolerance, (engine.library, output)
+            exact = engine.raw(picture)
+        for output, error in golden_errors(name, exact).items():
+            assert error.max() < tolerance, (engine.library, output)
 
     live = set(graph.model.graph.inputs)
     for node in graph.model.graph:
@@ -38,8 +46,13 @@ def test_matches_the_authors_outputs_and_builds(name, shared):
     data = graph.to_bytes()
     onnx.checker.check_model(data, full_check=True)
     assert len(data) < 1.1 * weights / 2
-    with graph.run() as engine:
-        assert_within_fp16_tolerance(name, engine.raw(picture))
+    with graph.run_like_gpu() as engine:
+        half = engine.raw(picture)
+    assert_within_fp16_tolerance(name, half)
+    assert passes_fp16_check(half, exact)
+    if card.has_layout:
+        for spoil in (lambda x: x[..., ::-1], lambda x: np.roll(x, 1, axis=-1)):
+            assert not passes_fp16_check({key: spoil(value) for key, value in half.items()}, exact)
 
     path = Path("full.engine")
     export.write_engine(graph, path)

@@ -17,6 +17,7 @@ from panoexport.runtime.backends import ort
 def run_rounded(module, x):
     model = tracing._trace(module, (x,), input_names=["x"])
     passes.ToHalf()(model)
+    passes.flatten(model)
     passes.round_like_gpu(model)
     return ort.session(ir.to_proto(model).SerializeToString()).run(None, {"x": x.numpy()})[0]
 
@@ -30,6 +31,27 @@ def test_every_result_is_rounded_and_may_overflow():
     expected = (((x.half() + 1000) - 1000) * 300 / 7).float().numpy()
     assert expected[0] == 0 and np.isinf(expected[-1])
     np.testing.assert_array_equal(run_rounded(Steps(), x), expected)
+
+
+@pytest.mark.parametrize("terms", [64, 4096])
+def test_a_long_sum_drifts_as_far_as_one_that_is_kept_in_fp16(terms):
+    class Product(torch.nn.Linear):
+        def forward(self, x):
+            return to_float(super().forward(to_half(x)))
+
+    torch.manual_seed(0)
+    layer, x = Product(terms, 64, bias=False).half().float(), torch.randn(64, terms).half().float()
+    weight, running = layer.weight.detach(), torch.zeros(64, 64)
+    for start in range(0, terms, 16):
+        running = (running + x[:, start : start + 16] @ weight[:, start : start + 16].T).half().float()
+    exact = (x @ weight.T).numpy()
+    assert np.std(run_rounded(layer, x) - exact) == pytest.approx(np.std(running.numpy() - exact), rel=0.25)
+
+
+def test_fp32_products_of_an_fp16_graph_read_their_inputs_as_tf32():
+    layer, x = torch.nn.Linear(1, 1, bias=False), torch.tensor([[1.0004], [3.14159], [2.0**20 + 300]])
+    torch.nn.init.ones_(layer.weight)
+    np.testing.assert_array_equal(run_rounded(layer, x)[:, 0], [1, np.float16(3.14159), 2**20])
 
 
 def test_an_lstm_is_rounded_at_every_step():

@@ -14,8 +14,8 @@ from ..ops import Ops
 FLOAT, HALF = ir.DataType.FLOAT, ir.DataType.FLOAT16
 #: By architecture, a pattern for the names of the convolutions that need it. benchmarks/sensitivity.py found them.
 SENSITIVE = {
-    "lgtnet": r"ghc_lst\.[23]",
-    "horizonnet": r"ghc_lst\.[123]|encoder\.layer[234]",
+    "lgtnet": r"ghc_lst\.[123]|encoder\.layer[34]",
+    "horizonnet": r"ghc_lst|encoder",
     "led2net": r"ghc_lst|encoder",
 }
 

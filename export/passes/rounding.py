@@ -76,8 +76,7 @@ def _rounded(op: Ops, x: ir.Value, terms: int = 1) -> ir.Value:
         return rounded
     # Independent errors add as squares, and the running sum is on average half as large, in square, as the last.
     growth = math.sqrt((steps + 1) / 2)
-    drifted = op.Add(x, op.Mul(op.Sub(rounded, x), growth))
-    return _rounded(op, drifted)
+    return op.Add(x, op.Mul(op.Sub(rounded, x), growth))
 
 
 def _as_tf32(op: Ops, x: ir.Value | None) -> ir.Value:

@@ -53,11 +53,11 @@ class DeformableAttention(nn.Module):
         folded_bias = bias + (weight * self.q_proj.bias).sum(dim=1)
         return F.linear(query, folded_weight, folded_bias).split([len(offset_layer), len(logit_layer)], dim=-1)
 
-    def forward(self, query: Tensor, maps: Tensor | None = None) -> Tensor:
-        """Attend from `query` [B, H, W, C] to `maps` [B, L, H, W, C], or else to itself."""
-        batch, height, width, dim = query.shape
+    def sampling_inputs(self, query: Tensor, maps: Tensor | None) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """The arguments of `spherical_sample`, in which each head reads each map by itself: N is B*G*L."""
+        batch, height, width, _ = query.shape
         heads, levels, pixels = self.heads, self.levels, height * width
-        count = batch * heads * levels  # each head reads each map by itself
+        count = batch * heads * levels
         offsets, logits = self._offsets_and_logits(query)
 
         values = self.k_proj(query if maps is None else maps)
@@ -68,15 +68,21 @@ class DeformableAttention(nn.Module):
         # division into the sum of the taps, where it takes half of the network's time.
         weights = logits.softmax(dim=-1).permute(0, 2, 3, 1)  # [B, G, L*K, H*W]
 
-        mixed = spherical_sample(
+        return (
             values.reshape(count, -1, height, width),
             self.pattern(),
             offsets.reshape(count, TAPS, pixels, 2),
             self.scale.repeat(batch * heads, 1, 1, 1) if levels > 1 else self.scale,
             weights.reshape(count, TAPS, pixels),
-        )  # [B*G*L, D, H*W]
-        if levels > 1:  # added one by one: after a ReduceSum, the division moves there too
-            mixed = reduce(torch.add, mixed.unflatten(0, (-1, levels)).unbind(1))
+        )
+
+    def forward(self, query: Tensor, maps: Tensor | None = None) -> Tensor:
+        """Attend from `query` [B, H, W, C] to `maps` [B, L, H, W, C], or else to itself."""
+        batch, height, width, dim = query.shape
+        mixed = spherical_sample(*self.sampling_inputs(query, maps))  # [B*G*L, D, H*W]
+        if self.levels > 1:  # one by one: with a ReduceSum, the softmax's division joins the sum of the taps again
+            by_level = mixed.unflatten(0, (-1, self.levels)).unbind(1)
+            mixed = reduce(torch.add, by_level)
         # Keep this shape: with a three-axis transpose, TensorRT-RTX 1.7 no longer fuses sampling into one kernel.
         mixed = mixed.reshape(batch, dim, height, width)
         return self.wm_proj(channels_last(mixed))
@@ -101,7 +107,8 @@ class ConvMlp(nn.Module):
         # Wrapping commutes with the norm and the first layer, so it copies the narrow map and not the wide one.
         # As a 1x1 convolution, that layer also leaves TensorRT no change of layout to make on the wide map.
         first = self.linear1[0]
-        hidden = F.gelu(F.conv2d(channels_first(norm(wrap(x, 1, dim=2))), first.weight[..., None, None], first.bias))
+        wrapped = channels_first(norm(wrap(x, 1, dim=2)))  # [B, C, H, W + 2]
+        hidden = F.gelu(F.conv2d(wrapped, first.weight[..., None, None], first.bias))
         return self.linear2(channels_last(self.dwconv(hidden)))
 
 

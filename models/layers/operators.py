@@ -43,14 +43,22 @@ def _spherical_sample(values: Tensor, pattern: Tensor, offsets: Tensor, scale: T
     return reduce(torch.add, products)
 
 
+def _sine_squared(angle_rad: Tensor) -> Tensor:
+    sine = torch.sin(angle_rad)
+    return to_half(sine * sine)
+
+
 def _stripe_attention(q: Tensor, k: Tensor, v: Tensor, position: Tensor, gain: Tensor) -> tuple[Tensor, Tensor]:
-    scores = torch.addcmul(to_float(q @ k.transpose(-1, -2)), gain, position)  # [B, S, G, N, N]
+    products = to_float(q @ k.transpose(-1, -2))  # [B, S, G, N, N]
+    scores = torch.addcmul(products, gain, position)
     norm = torch.linalg.vector_norm(scores, dim=-1, keepdim=True).clamp(min=1e-12)
     # 1 - cos z is written 2 sin(z/2)^2, which does not cancel; the 2 joins the stripe's weight.
-    sine = torch.sin(scores * (math.pi / 4 / norm))
-    level = torch.linalg.vector_norm(scores, ord=1, dim=-1, keepdim=True).mean(dim=(2, 3), keepdim=True)
-    weight = (level / level.amax(dim=1, keepdim=True)).clamp(min=0.5)
-    return (to_half(sine * sine) @ v) * to_half(2 * weight), to_half(weight)
+    attention = _sine_squared(scores * (math.pi / 4 / norm))
+
+    row_sizes = torch.linalg.vector_norm(scores, ord=1, dim=-1, keepdim=True)
+    stripe_sizes = row_sizes.mean(dim=(2, 3), keepdim=True)  # [B, S, 1, 1, 1]
+    weight = (stripe_sizes / stripe_sizes.amax(dim=1, keepdim=True)).clamp(min=0.5)
+    return (attention @ v) * to_half(2 * weight), to_half(weight)
 
 
 def spherical_sample(values: Tensor, pattern: Tensor, offsets: Tensor, scale: Tensor, weights: Tensor) -> Tensor:
@@ -122,15 +130,20 @@ class TangentPattern(nn.Module):
     def __init__(self, height: int) -> None:
         super().__init__()
         width, step = 2 * height, np.pi / height
-        down, right = (np.indices((3, 3)).reshape(2, TAPS, 1, 1) - 1) * step
-        lat = (np.arange(height)[:, None] / height - 0.5) * np.pi
-        u, v = np.tan(right), np.tan(down) / np.cos(down)
-        sine = (np.sin(lat) + v * np.cos(lat)) / np.sqrt(1 + u * u + v * v)
-        shift = (np.arctan(u / (np.cos(lat) - v * np.sin(lat))) / step).round(9)
-        # Whole-number thresholds settle the seam here, so no runtime's rounding can move it.
-        first, last = np.ceil(-shift), np.ceil(width - shift) - 1
-        last[5, 0] += height >= 32
-        rows = height * (0.5 + np.arcsin(sine.clip(-1, 1)) / np.pi)
+        down, right = (np.indices((3, 3)).reshape(2, TAPS, 1, 1) - 1) * step  # [K, 1, 1] radians
+        lat = (np.arange(height)[:, None] / height - 0.5) * np.pi  # [H, 1]
+        # The inverse gnomonic projection, from (u, v) on each row's tangent plane back to the sphere.
+        u = np.tan(right)
+        v = np.tan(down) / np.cos(down)
+        sin_lat = (np.sin(lat) + v * np.cos(lat)) / np.sqrt(1 + u * u + v * v)
+        lon_shift = np.arctan(u / (np.cos(lat) - v * np.sin(lat)))
+        rows = height * (0.5 + np.arcsin(sin_lat.clip(-1, 1)) / np.pi)  # [K, H, 1] pixels
+        shift = (lon_shift / step).round(9)  # [K, H, 1] columns
+        # The first and last columns whose tap stays on this side of the seam. Whole numbers settle that here, so
+        # that no runtime's rounding can move it.
+        first = np.ceil(-shift)
+        last = np.ceil(width - shift) - 1
+        last[5, 0] += height >= 32  # the tap that is not wrapped
         tables = {"shift": shift, "rows": rows, "first": first, "last": last, "columns": np.arange(width)}
         for name, table in tables.items():
             self.register_buffer(name, torch.tensor(table, dtype=torch.float32), persistent=False)

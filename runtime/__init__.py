@@ -1,5 +1,10 @@
 """Serve a panorama network: `Engine(path)(frame)` gives a `Scene`. Imports neither torch nor onnx."""
 
+import os
+
+# ONNX Runtime otherwise sends usage events to its makers from every process. It reads this when it is first imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 from .card import Card
 from .engine import Engine
 from .errors import InputError, PanoexportError

@@ -13,9 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import onnxruntime as ort
-
-from panoexport.runtime.backends.ort import cuda_provider
+from panoexport.runtime.backends.ort import cuda_provider, ort
 from panoexport.runtime.errors import first_line
 
 PROVIDER = Path(ort.__file__).parent / "capi/libonnxruntime_providers_cuda.so"

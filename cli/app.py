@@ -15,12 +15,13 @@ _EXTRA_OF = {
     **dict.fromkeys(("onnx", "onnx_ir", "onnxscript", "polygraphy"), "build"),
     **dict.fromkeys(("safetensors", "torch"), "export"),
     **dict.fromkeys(("fastapi", "fastapi_offline", "prometheus_client", "starlette", "uvicorn"), "serve"),
+    "cv2": "opencv",
     "ray": "ray",
     "rosbags": "bags",
     **dict.fromkeys(("huggingface_hub", "tensorboard"), "train"),
 }
-#: Commands whose own extra covers more than the module that happened to be missed first.
-_EXTRA_FOR = {"onnx": "export", "train": "train", "eval": "train", "render": "train"}
+#: Commands that need more than torch, which they happen to miss first.
+_EXTRA_FOR = dict.fromkeys(("train", "eval", "render"), "train")
 _PREFIXES = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}
 
 
@@ -46,7 +47,9 @@ class _Group(click.Group):
             module = (error.name or "").partition(".")[0]
             if module not in _EXTRA_OF:
                 raise
-            extra = _EXTRA_FOR.get(ctx.invoked_subcommand or "", _EXTRA_OF[module])
+            extra = _EXTRA_OF[module]
+            if extra == "export":
+                extra = _EXTRA_FOR.get(ctx.invoked_subcommand or "", extra)
             raise click.ClickException(f'this needs {module}: pip install "panoexport[{extra}]"') from error
         except click.UsageError as error:
             error.ctx = None  # the cause alone, without the usage text

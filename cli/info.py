@@ -11,9 +11,10 @@ from .common import arch_option, json_option, print_json, print_table
 def _machine() -> dict[str, Any]:
     from importlib.metadata import PackageNotFoundError, version
 
-    import onnxruntime
+    import cv2
 
     from panoexport.runtime import backends, files
+    from panoexport.runtime.backends import ort
 
     def installed(name: str) -> str | None:
         try:
@@ -25,17 +26,21 @@ def _machine() -> dict[str, Any]:
     gpus = [cuda.gpu(index).name for index in range(cuda.gpu_count())]
     products = [f"{trt.PRODUCTS[name]} {trt.load(name).__version__}" for name in trt.installed()]
     can_build = installed("polygraphy") and products and (gpus or "tensorrt_rtx" in trt.installed())
+    problem = backends.wheels.driver_problem()
     return {
         "panoexport": installed("panoexport"),
         "python": platform.python_version(),
         "gpus": gpus,
         "cuda_driver": cuda.driver_version() if gpus else None,
-        "onnxruntime": onnxruntime.__version__,
+        "driver_problem": problem,
+        "onnxruntime": ort.VERSION,
         "tensorrt": products,
+        "opencv": cv2.__version__,
+        "gstreamer": cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER),
         "torch": installed("torch"),
         "can_export": bool(installed("torch") and installed("onnxscript")),
         "can_build_engines": bool(can_build),
-        "can_run_engines": bool(products and gpus),
+        "can_run_engines": bool(products and gpus and not problem),
         "cache": str(files.cache_dir()),
     }
 
@@ -69,7 +74,7 @@ def info(model: str | None, arch: str | None, as_json: bool) -> None:
     if as_json:
         print_json(report)
     else:
-        print_table({name: [_lines(value)] for name, value in report.items()})
+        print_table({name: [_lines(value)] for name, value in report.items() if name != "trained_on"})
 
 
 COMMANDS = [info]

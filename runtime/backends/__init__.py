@@ -7,7 +7,7 @@ from pathlib import Path
 from .. import model_files
 from ..card import Card
 from ..errors import InputError, PanoexportError
-from . import cuda, trt
+from . import cuda, trt, wheels
 from .arrays import DeviceArray
 from .base import Backend, Frame, Outputs, host_inputs
 
@@ -22,6 +22,7 @@ __all__ = [
     "open_backend",
     "open_onnx",
     "trt",
+    "wheels",
 ]
 
 log = logging.getLogger("panoexport")

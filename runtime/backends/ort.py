@@ -20,13 +20,15 @@ from numpy.typing import NDArray
 
 from ..card import Card
 from ..errors import InputError, PanoexportError, first_line
+from . import wheels
 from .base import FORK_UNSAFE, Backend, Frame, Outputs, host_inputs, leak
 from .gpu import GpuBackend
 
 log = logging.getLogger("panoexport")
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
-LIBRARY = f"ONNX Runtime {ort.__version__}"
+VERSION = ort.__version__
+LIBRARY = f"ONNX Runtime {VERSION}"
 _WORKER = "panoexport-ort"
 
 
@@ -132,10 +134,8 @@ class OrtCuda(GpuBackend):
             self._worker.submit(self._start, _may_capture()).result()
         except Exception as error:
             self._finalise()
-            raise PanoexportError(
-                f"ONNX Runtime could not start on CUDA ({first_line(error)}); "
-                'its libraries come with `pip install "onnxruntime-gpu[cuda,cudnn]"`'
-            ) from error
+            advice = wheels.driver_problem() or 'its libraries come with `pip install "onnxruntime-gpu[cuda,cudnn]"`'
+            raise PanoexportError(f"ONNX Runtime could not start on CUDA ({first_line(error)}); {advice}") from error
 
     def _start(self, capture: bool) -> None:
         provider = partial(cuda_provider, self.gpu.index, user_compute_stream=str(self.stream))

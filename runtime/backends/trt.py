@@ -15,7 +15,7 @@ from typing import Any
 from .. import files
 from ..card import Card
 from ..errors import PanoexportError, first_line
-from . import cuda
+from . import cuda, wheels
 from .cuda import call
 from .gpu import GpuBackend
 
@@ -55,7 +55,8 @@ def logger(name: str) -> Any:
         def reason(self) -> str:
             reason = self.errors[0] if self.errors else "it gave no reason"
             self.errors.clear()
-            return reason
+            problem = wheels.driver_problem()
+            return f"{reason}; {problem}" if problem else reason
 
     return Logger()
 
@@ -68,6 +69,8 @@ def _build_command(path: Path, card: Card) -> str:
     words += [flag for flag, is_set in flags.items() if is_set]
     if card.frame_size:
         words += ["--input-size", "{}x{}".format(*card.frame_size)]
+    if card.lenses:
+        words += ["--lenses", "LENSES"]
     return shlex.join(words)
 
 

@@ -140,6 +140,6 @@ def _without_slivers(shape: shapely.Geometry) -> shapely.Geometry:
 
 
 def _largest_part(shape: shapely.Geometry) -> shapely.Polygon:
-    """Without its holes, and without corners that stand out by less than a wall's thickness."""
+    """Without its holes, and without corners that stand out by only a few centimetres."""
     part = max(shapely.get_parts(shape), key=shapely.area)
-    return shapely.polygons(part.exterior).simplify(0.08)
+    return shapely.polygons(part.exterior).simplify(0.03)

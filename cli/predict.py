@@ -32,6 +32,7 @@ from .common import PATH, arch_option, device_option, folder_option, open_model
 @click.option("--fov", metavar="DEG", help="A cropped picture's field of view: 360, or 360x120.")
 @click.option("--mask", type=PATH, metavar="FILE", help="A picture that is black or transparent over what to ignore.")
 @click.option("--lenses", metavar="FILE", help="The calibration of a raw dual-fisheye camera.")
+@click.option("--smooth/--no-smooth", default=True, help="Steady the scans and the room from frame to frame.")
 @click.option("--poses", type=PATH, metavar="FILE", help="A TUM trajectory. Merges the inputs into one map.")
 @click.option("--topic", metavar="NAME", help="A bag's image topic, if it has several.")
 @click.option("--imu", metavar="NAME", help="A bag's Imu topic to level by.")

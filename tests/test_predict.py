@@ -9,8 +9,10 @@ from pathlib import Path
 
 import av
 import cv2
+import fisheyes
 import numpy as np
 import pytest
+import yaml
 from helpers import degrees_between, lean, refused, run, save_picture, save_video
 from predict_helpers import album, names, predict, record, table
 
@@ -58,6 +60,7 @@ def test_a_result_records_what_it_was_made_from(room, lite):
     assert {name: value for name, value in result["options"].items() if value} == {
         "ceiling_height": 2.5,
         "shape": "cuboid",
+        "smooth": True,
     }
     assert result["metric"] and result["layout"]["height"] == pytest.approx(2.5)
 
@@ -66,6 +69,14 @@ def test_a_cloud_has_the_pictures_resolution_though_the_network_takes_less(room)
     save_picture("room.jpg", cv2.resize(room, (2048, 1024)))
     predict("room.jpg", "-o", "out", "--save", "cloud")
     assert 0.8 < os.path.getsize("out/room.cloud.ply") / (27 * 2048 * 1024) < 1
+
+
+def test_raw_fisheye_pictures_are_stitched(room, lite):
+    lenses = fisheyes.camera()
+    Path("lenses.yaml").write_text(yaml.safe_dump(lenses.to_dict()))
+    save_picture("raw.png", fisheyes.photograph(room, lenses))
+    predict("raw.png", "-o", "out", "--lenses", "lenses.yaml", "--camera-height", 1.5)
+    assert record("out/raw.json")["layout"]["area"] == pytest.approx(lite(room, 1.5).layout.area, rel=0.1)
 
 
 def test_a_mask_is_applied(room):
@@ -171,7 +182,19 @@ def test_a_video_gives_a_preview_video_and_a_line_for_each_frame(room):
     assert names("out/walk") == {f"{n:06d}.depth-mm.png" for n in range(5)}
 
     assert predict("walk.mp4", "-o", "out", "--save", "json").stdout == "out/walk.jsonl\n"
-    assert names("out") == {"walk.jsonl"}
+    assert names("out") == {"walk.jsonl"} and not Path("out/walk").exists()
+
+
+def test_no_smooth_measures_each_frame_by_itself(room):
+    frames = [np.roll(room, 12 * n, axis=1) for n in range(3)]
+
+    def last_scan(frames, *options):
+        predict(save_video("walk.mp4", frames), "-o", "out", "--camera-height", 1.5, "--save", "scan", *options)
+        return np.array(lines("out/walk.scan.jsonl")[-1]["ranges"], float)
+
+    alone = last_scan(frames[-1:], "--up", "level")
+    smoothed, plain = (last_scan(frames, "--up", "level", *options) for options in ([], ["--no-smooth"]))
+    assert np.nanmean(np.abs(plain - alone)) < 0.5 * np.nanmean(np.abs(smoothed - alone))
 
 
 def test_a_bad_video_gives_no_results(room):

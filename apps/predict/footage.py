@@ -53,7 +53,9 @@ def predict_video(source: Source, options: Options, folder: ResultFolder, engine
     if not missing:
         return Outcome.of(source, result.base, result.receipt, wanted, Status.UP_TO_DATE)
 
-    video = open_video(source, options, engine, max(writers.FORMATS[name].colour_width for name in missing))
+    # Never less than the default formats take, so that lines written by different runs are of the same pixels.
+    colour_width = max(writers.FORMATS[name].colour_width for name in (*missing, *_DEFAULT_FORMATS))
+    video = open_video(source, options, engine, colour_width)
     count, unusable, is_relative, stopped_by = 0, 0, False, None
     with folder.draft(result, key) as draft:
         with ExitStack() as stack:
@@ -84,8 +86,9 @@ def _predictions(
     def paired(scene: Scene, picture: Picture) -> writers.Prediction:
         return writers.Prediction(scene, picture, options.shape, source.label, options.recorded)
 
+    call_options = {**options.call_options(), "smooth": options.smooth}
     if video.live:
-        tracker = engine.tracker(options.camera_height, **options.call_options())
+        tracker = engine.tracker(options.camera_height, **call_options)
         for index, picture in streaming.prefetch(enumerate(video), depth=1, drop=True):
             scene = tracker(picture)
             scene.index = index
@@ -98,7 +101,7 @@ def _predictions(
         in_flight.append(picture)
         return picture
 
-    for scene in engine.stream(map(remember, video), options.camera_height, **options.call_options()):
+    for scene in engine.stream(map(remember, video), options.camera_height, **call_options):
         yield paired(scene, in_flight.popleft())
 
 

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from panoexport.runtime import Engine, progress
@@ -35,6 +35,7 @@ class Job(Options):
     workers: int | None = None
     ray: str | None = None
     device: str = "auto"
+    _announced: bool = field(default=False, init=False)
 
     def run(self, model: Engine | OpenEngine, inputs: Inputs) -> int:
         """Print where each result is, report each problem, and return how many inputs failed or were unusable.
@@ -72,7 +73,9 @@ class Job(Options):
     def _opened(self, model: Engine | OpenEngine, threads: int | None = None) -> AbstractContextManager[Engine]:
         engine = model if isinstance(model, Engine) else model(threads=threads)
         self.check_model(engine.card)
-        log.info("Running %s with %s on %s", engine.card.architecture, engine.library, engine.device)
+        if not self._announced:
+            self._announced = True
+            log.info("Running %s with %s on %s", engine.card.architecture, engine.library, engine.device)
         return nullcontext(engine) if engine is model else engine
 
     def _pictures(
@@ -113,6 +116,7 @@ class Job(Options):
             topic=self.topic,
             imu=self.imu,
             fov=self.fov,
+            smooth=self.smooth,
             **self.call_options(),
         )
 

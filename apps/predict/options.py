@@ -29,6 +29,7 @@ class Options:
     shape: str = "free"
     mask: Path | None = None
     lenses: str | None = None
+    smooth: bool = True
     poses: Path | None = None
     topic: str | None = None
     imu: str | None = None
@@ -60,6 +61,7 @@ class Options:
             "up": self.up,
             "fov": self.fov,
             "shape": self.shape,
+            "smooth": self.smooth,
             "mask": file_digest(self.mask),
             "lenses": self.lenses and digest(Lenses.read(self.lenses).to_dict()),
         }

@@ -178,6 +178,9 @@ class Draft:
         _move(self._prefix, result.receipt_path)
         for ending in replaced:
             os.unlink(result.base + ending)
+        if any(ending.startswith("/") for ending in replaced):  # a video's frames, which have a folder
+            with suppress(OSError):
+                os.rmdir(result.base)
         while self._staged:
             ending, path = self._staged.popitem()
             _move(path, result.base + ending)

@@ -16,7 +16,7 @@ from panoexport.runtime.inputs.fitting.footage import sample_frames
 from panoexport.runtime.inputs.fitting.lens_fit import LensFit, fit_lenses
 from panoexport.runtime.inputs.fitting.pair import stand_upright
 from panoexport.runtime.inputs.fitting.rig import find_rig
-from panoexport.runtime.inputs.lenses import Lenses
+from panoexport.runtime.inputs.lenses import BACK_TO_BACK, Lenses
 from panoexport.runtime.inputs.resizing import resize
 
 _FRAMES_FOR_LENSES, _FRAMES_FOR_MASK = 8, 60
@@ -38,7 +38,6 @@ def write_lenses(sources: Sequence[Path], output: Path, turn: int | None = None)
 
     _write_signed(preview, _encode(".jpg", _draw_lenses(shown, fit, lenses)))
     _write_signed(output, camchains.to_yaml(lenses).encode())
-    back_to_back = np.diag([-1.0, 1, -1])
     return {
         "file": str(output),
         "preview": str(preview),
@@ -52,7 +51,7 @@ def write_lenses(sources: Sequence[Path], output: Path, turn: int | None = None)
             }
             for circle, lens in zip(fit.circles, lenses.lenses)
         ],
-        "misalignment": _degrees_of(np.array(lenses.lenses[1].rotation) @ back_to_back),
+        "misalignment": _degrees_of(np.array(lenses.lenses[1].rotation) @ BACK_TO_BACK),
         "k1": lenses.lenses[0].optics.distortion_coeffs[0],
         "k1_measured": fit.measured_distortion,
         "seam_error": round(float(np.median(fit.seam_errors)), 2),

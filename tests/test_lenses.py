@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 import pytest
 import yaml
-from fisheyes import camera, photograph, worst_error_deg
 from helpers import degrees_between, lean, refused, run, save_picture, save_video
 
 from panoexport.runtime import InputError, Picture, read_picture
@@ -19,6 +18,7 @@ from panoexport.runtime.inputs.lenses import Lenses
 from panoexport.runtime.inputs.optics import Optics
 from panoexport.runtime.inputs.pictures import as_picture
 from panoexport.runtime.inputs.resizing import resize
+from panoexport.runtime.inputs.simulation import camera, photograph, worst_error_deg
 
 SIZE = 512, 256
 THETA = camera((1280, 720), fov=192, turns=(90, 270), lean_deg=(0.8, -0.5, 1.5), off_centre=(3, -2))

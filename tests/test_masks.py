@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from fisheyes import camera, photograph
 from helpers import lean, refused, run, save_picture, save_video
 from PIL import Image
 
@@ -16,6 +15,7 @@ from panoexport.runtime import InputError, Picture
 from panoexport.runtime.inputs.fitting.rig import find_rig
 from panoexport.runtime.inputs.masks import read_mask
 from panoexport.runtime.inputs.pictures import as_picture
+from panoexport.runtime.inputs.simulation import camera, photograph
 from panoexport.training.rooms import draw_room, paths, render
 
 SIZE = 256, 128

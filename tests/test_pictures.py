@@ -211,8 +211,10 @@ def test_every_jpeg_orientation_agrees_with_opencv(orientation, room):
 
 
 @pytest.mark.parametrize("damage", ["zeros", "noise", "gap"])
-def test_a_jpeg_with_a_damaged_middle_is_an_error(damage, room):
-    data, rng = save_picture("whole.jpg", room).read_bytes(), np.random.default_rng(0)
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_with_a_damaged_middle_is_an_error(damage, progressive, room):
+    Image.fromarray(room).save("whole.jpg", quality=95, progressive=progressive)
+    data, rng = Path("whole.jpg").read_bytes(), np.random.default_rng(0)
     for start in rng.integers(len(data) // 5, len(data) * 4 // 5, 5):
         filler = {"zeros": bytes(4096), "noise": rng.bytes(4096), "gap": b""}[damage]
         with pytest.raises(InputError, match="damaged"):
@@ -223,7 +225,9 @@ def test_what_cameras_add_to_a_jpeg_is_no_damage(room):
     data = save_picture("whole.jpg", room).read_bytes()
     tables = data.index(b"\xff\xdb")
     padded, trailed = data[:-2] + bytes(500) + data[-2:], data + b"a maker's own notes"
-    for variant in (padded, trailed, data[:tables] + bytes(3) + data[tables:]):
+    scan_end = data.index(b"\xff\xda") + 12
+    odd_scan = data[:scan_end] + b"\0" + data[scan_end + 1 :]
+    for variant in (padded, trailed, odd_scan, data[:tables] + bytes(3) + data[tables:]):
         assert mean_difference(pictures.decode_picture(variant).pixels, read_picture("whole.jpg").pixels) < 0.5
 
 

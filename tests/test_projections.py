@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 import pytest
-from fisheyes import camera, photograph
 from helpers import lean, save_picture
 
 from panoexport.runtime import InputError, read_picture
@@ -12,6 +11,7 @@ from panoexport.runtime.geometry import sphere
 from panoexport.runtime.inputs.folders import find_pictures
 from panoexport.runtime.inputs.pictures import as_picture
 from panoexport.runtime.inputs.resizing import resize
+from panoexport.runtime.inputs.simulation import camera, photograph
 
 SIZE = 256, 128
 
@@ -156,6 +156,15 @@ def test_every_kind_of_fisheye_frame_is_recognised(options, corners, panoramas):
         for variant in (frame, glowing, one_lens_capped):
             with pytest.raises(InputError, match="dual-fisheye"):
                 as_picture(variant)
+            assert as_picture(variant, lenses=lenses).lenses == lenses
+
+
+def test_a_panorama_is_not_stitched_again(room, samples):
+    for source in (room, samples / "camera/theta_m15/103.jpg"):
+        with pytest.raises(InputError, match="already a panorama"):
+            as_picture(source, lenses=camera())
+    for path in (samples / "fisheye").glob("*.jpg"):
+        assert read_picture(path, lenses=camera()).lenses == camera()
 
 
 def test_no_panorama_is_taken_for_anything_else(panoramas):
@@ -172,8 +181,8 @@ def test_no_panorama_is_taken_for_anything_else(panoramas):
                 assert as_picture(turned).pixels is turned
 
 
-def test_insta360_files_are_named_whatever_they_show(room):
-    path = save_picture("a.jpg", room).rename("IMG_001.insp")
+def test_insta360_files_are_named(room):
+    path = save_picture("a.jpg", photograph(room, camera())).rename("IMG_001.insp")
     with pytest.raises(InputError, match=r"Insta360.*dual-fisheye"):
         read_picture(path)
     assert read_picture(path, lenses=camera()).lenses == camera()

@@ -8,12 +8,12 @@ import av
 import cv2
 import numpy as np
 import pytest
-from fisheyes import camera, photograph
 from helpers import degrees_between
 
 from panoexport.runtime import InputError
 from panoexport.runtime.inputs.movies import Movie
 from panoexport.runtime.inputs.resizing import resize
+from panoexport.runtime.inputs.simulation import camera, photograph
 from panoexport.runtime.inputs.video import Video
 
 

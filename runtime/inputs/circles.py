@@ -29,7 +29,7 @@ class Circle(NamedTuple):
 def is_dual_fisheye(pixels: NDArray, thumbnail: NDArray) -> bool:
     """Whether a frame shows two circles. `thumbnail` is its grey [64, 128], which rules out most others at once."""
     height, width = pixels.shape[:2]
-    if not _ASPECTS[0] < width / height < _ASPECTS[1] or not _has_blank_corners(thumbnail, round(width / height, 2)):
+    if not _ASPECTS[0] < width / height < _ASPECTS[1] or not has_blank_corners(thumbnail, round(width / height, 2)):
         return False
     small = cv2.resize(pixels, (512, round(512 * height / width)), interpolation=cv2.INTER_LINEAR)
     grey = resize(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), (256, len(small) // 2))
@@ -74,7 +74,7 @@ def _centre_rows(aspect: float) -> list[float]:
     return [0.5] if aspect > 1.92 else [0.5, aspect / 4, 1 - aspect / 4]
 
 
-def _has_blank_corners(thumbnail: NDArray, aspect: float) -> bool:
+def has_blank_corners(thumbnail: NDArray, aspect: float) -> bool:
     """Whether what would lie outside the circles varies much less than it differs from what would lie inside."""
     values = thumbnail.ravel()
     for outside_indices, inside_indices in _probes(aspect):

@@ -4,6 +4,8 @@ import io
 import re
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
 import cv2
@@ -19,7 +21,7 @@ MAX_WIDTH, MAX_HEIGHT = 16384, 8192
 _MAX_BYTES = 2**31
 #: Pillow knows many more, and runs other programs for some.
 _PILLOW_FORMATS = "JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF", "PPM", "JPEG2000", "GIF"
-_header_lock = threading.Lock()
+_warnings_lock = threading.Lock()
 
 Bytes = bytes | bytearray | memoryview
 _PILLOW_ERRORS = OSError, ValueError, SyntaxError, RuntimeError, EOFError
@@ -33,6 +35,7 @@ class Header(NamedTuple):
         format: Pillow's name for it, "HDR" for Radiance, or "EXR".
         size: (width, height) as stored, before `orientation` is applied.
         orientation: a JPEG's EXIF orientation, 1 to 8. The other decoders apply their own.
+        has_deep_grey: it holds no colour and more than eight bits, as depth maps do.
     """
 
     name: str
@@ -118,6 +121,14 @@ def _damaged(name: str) -> InputError:
     return InputError(f"{name} could not be decoded: it is cut short or damaged")
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without Pillow's warnings, one of which is about sizes below our limit. The filter is shared by all threads."""
+    with _warnings_lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
 def _open_with_pillow(file: BinaryIO) -> Image.Image:
     is_heic = re.match(rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1(?!.{0,24}avi[fs]))", file.read(40), re.DOTALL)
     file.seek(0)
@@ -130,8 +141,7 @@ def _open_with_pillow(file: BinaryIO) -> Image.Image:
 
 def _pillow_header(file: BinaryIO, name: str) -> Header:
     try:
-        with _header_lock, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Pillow's own size warning starts below our limit
+        with _quietly():
             image = _open_with_pillow(file)
             is_jpeg = image.format in ("JPEG", "MPO")
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if is_jpeg else 1
@@ -140,21 +150,21 @@ def _pillow_header(file: BinaryIO, name: str) -> Header:
     except _PILLOW_ERRORS as error:
         reason = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else first_line(error)
         raise InputError(f"{name} is not a picture that can be read ({reason})") from error
+    xmp, has_deep_grey = image.info.get("xmp"), image.mode.startswith(("I", "F"))
     return Header(
         name,
         "JPEG" if is_jpeg else str(image.format),
         image.size,
-        xmp=image.info.get("xmp") or b"",
+        xmp=xmp if isinstance(xmp, bytes) else b"",
         orientation=orientation,
-        has_alpha=image.has_transparency_data,
-        has_deep_grey=image.mode.startswith(("I", "F")),
+        has_alpha=image.has_transparency_data and not has_deep_grey,
+        has_deep_grey=has_deep_grey,
     )
 
 
 def _decode_with_pillow(data: bytes, header: Header) -> tuple[NDArray, NDArray | None]:
     try:
-        with _header_lock, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with _quietly():
             image = _open_with_pillow(io.BytesIO(data))
         ImageOps.exif_transpose(image, in_place=True)
         pixels = np.array(image.convert("RGBA" if header.has_alpha else "RGB"))
@@ -173,7 +183,7 @@ _OPENCV_SHRINK = {
     4: cv2.IMREAD_REDUCED_COLOR_4,
     8: cv2.IMREAD_REDUCED_COLOR_8,
 }
-_HARMLESS = re.compile("extraneous bytes|Invalid SOS parameters|JFIF revision|Adobe color transform|subsampling|ICC")
+#: Webcams leave a few bytes after their pixels.
 _STRAY_BYTES = 8
 
 
@@ -195,11 +205,17 @@ def _decode_jpeg(data: bytes, header: Header, shrink: int) -> NDArray:
 
 def _means_damage(complaint: str, data: bytes) -> bool:
     """Tell lost pixels from the harmless oddities that cameras write."""
-    if spare := re.search(r"(\d+) extraneous bytes before marker 0xd[0-79]", complaint):
+    import simplejpeg
+
+    try:
+        simplejpeg.decode_jpeg_header(data, strict=True)
+    except ValueError:
+        return False  # the complaint is about the header, and OpenCV will say whether it matters
+    if spare := re.search(r"(\d+) extraneous bytes", complaint):
         # The pixels ended before their data did, which is harmless only if the rest is padding.
         count = int(spare[1])
         return count > _STRAY_BYTES and bytes(count - _STRAY_BYTES) + b"\xff\xd9" not in data
-    return not _HARMLESS.search(complaint)
+    return "Invalid SOS parameters" not in complaint  # which Samsung's panoramas have
 
 
 def _exr_header(file: BinaryIO, name: str) -> Header:

@@ -14,6 +14,8 @@ from .resizing import Size
 
 #: From the panorama's frame to the first lens's optical frame: that lens looks forward, with its rows level.
 _FIRST_LENS = np.array([[0.0, -1, 0], [0, 0, -1], [1, 0, 0]])
+#: The `rotation` of a second lens that looks straight back, the same way up.
+BACK_TO_BACK = np.diag([-1.0, 1, -1])
 #: A frame may be this much wider or narrower than the one that the lenses were calibrated in.
 _SHAPE_TOLERANCE = 0.015
 

@@ -25,8 +25,8 @@ Frames = Generator[tuple[NDArray, float], None, None]
 
 #: FFmpeg goes by a file's contents, and among its other formats are playlists that open further files and addresses.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,h264,hevc,mjpeg,jpeg_pipe,yuv4mpegpipe,gif"
-#: A file may end this many frames before the time that its header gives.
-_END_SLACK = 2.5
+#: A file may end this long before the time that its header gives, or two frames if that is longer.
+_END_SLACK_S = 0.25
 #: When sampling, it is quicker to jump than to decode this many seconds.
 _JUMP_S = 3
 
@@ -117,7 +117,7 @@ class Movie:
                 yield from frames
         except av.FFmpegError as error:
             raise InputError(f"{self.name} is cut short or damaged at {reached:.1f} s") from error
-        if reached < self._seconds - _END_SLACK / self.fps:
+        if reached < self._seconds - max(_END_SLACK_S, 2 / self.fps):
             raise InputError(f"{self.name} is cut short: it ends at {reached:.1f} s of {self._seconds:.1f} s")
 
     def _mp4_xml(self) -> bytes:

@@ -129,11 +129,12 @@ def as_picture(
     picture = source if isinstance(source, Picture) else Picture(source)
     pixels, opaque = _as_frame(picture.pixels)
     stated_mask = picture.mask
-    picture = replace(picture, pixels=pixels, bgr=picture.bgr or bgr, mask=opaque, lenses=picture.lenses or lenses)
-    picture = picture.masked(stated_mask)
-    if picture.lenses is not None:
-        picture.lenses.check_frame(picture.size, "the frame")
+    picture = replace(picture, pixels=pixels, bgr=picture.bgr or bgr, mask=opaque).masked(stated_mask)
+    if picture.lenses is not None and picture.recognised:
         return picture
+    if camera := picture.lenses or lenses:
+        projections.check_raw(pixels, camera, "the frame")
+        return replace(picture, lenses=camera, recognised=True)
     if picture.window is not None or (picture.recognised and fov is None):
         return picture
     return picture.unpacked(projections.recognise(pixels, "the frame", fov))
@@ -182,8 +183,9 @@ def decode_picture(
     pixels, opaque = decoding.decode(data, header, shrink)
     if lenses is not None:
         camera = Lenses.read(lenses)
-        camera.check_frame((pixels.shape[1] * shrink, pixels.shape[0] * shrink), name)
-        return Picture(pixels, mask=opaque, lenses=camera)  # without pose tags, which are in the maker's own axes
+        projections.check_raw(pixels, camera, name)
+        # Its pose tags are left out: they are in the maker's own axes, which need not be the lenses'.
+        return Picture(pixels, mask=opaque, lenses=camera, recognised=True)
     projection = projections.recognise(pixels, name, fov, found)
     return Picture(pixels, tagged_up=found.up, mask=opaque).unpacked(projection)
 

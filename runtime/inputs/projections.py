@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from . import circles, cubemaps, stereo
+from .lenses import Lenses
 from .resizing import Size
 from .tags import LEFT_RIGHT, TOP_BOTTOM, FieldOfView, Tags, Window, extent, is_full_sphere
 
@@ -63,6 +64,22 @@ def recognise(pixels: NDArray, name: str, fov: FieldOfView | None = None, tags: 
     if eyes == TOP_BOTTOM and _wraps_around(pixels):
         return Projection(eyes)
     raise _unknown_extent(name, size, eyes)
+
+
+def check_raw(pixels: NDArray, lenses: Lenses, name: str) -> None:
+    """Refuse a frame that these lenses cannot have sent. Stitching a panorama again would give a plausible room."""
+    height, width = pixels.shape[:2]
+    lenses.check_frame((width, height), name)
+    if not is_full_sphere((width, height)):
+        return
+    small = thumbnail(pixels)
+    poles = small[[0, -1]]
+    # Dark corners settle most frames at once. In a panorama, the first and the last row each show one point.
+    if poles[:, [0, 63, -1]].mean() < 0.4 * small.mean() or poles.std(axis=1).max() >= 0.6 * small[32].std():
+        return
+    has_grey_corners = np.ptp(poles.mean(axis=1)) < 8 and circles.has_blank_corners(small, 2)
+    if small.std() > CLEAR_CONTRAST and not has_grey_corners:
+        raise InputError(f"{name} is already a panorama, not a raw fisheye frame: leave out the lenses")
 
 
 def needs_lenses(name: str, kind: str) -> InputError:

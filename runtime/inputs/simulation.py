@@ -1,14 +1,66 @@
-"""The raw frame that known lenses would send, made from a panorama: for checks, tests and benchmarks."""
+"""Known lenses, and the raw frames that they would send of a panorama: for checks, tests and benchmarks."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..geometry import sphere
-from .lenses import Lens, Lenses
+from .lenses import BACK_TO_BACK, Lens, Lenses
 from .optics import Optics
+from .resizing import Size
+
+
+def camera(
+    size: Size = (1280, 640),
+    fov: float = 196,
+    radius: float = 0.98,
+    k1: float = -0.02,
+    turns: tuple[int, int] = (0, 0),
+    lean_deg: ArrayLike = (0, 0, 0),
+    off_centre: ArrayLike = (0, 0),
+    top: int = 0,
+) -> Lenses:
+    """Two equidistant lenses back to back.
+
+    Args:
+        radius: of each circle, in quarters of the frame's width.
+        lean_deg: the second lens's rotation vector away from straight back.
+        off_centre: pixels by which the first lens is off the centre of its image, and the second the other way.
+        top: the height of a black bar above.
+    """
+    side, reach = size[0] // 2, np.radians(fov / 2)
+    focal = radius * side / 2 / (reach + k1 * reach**3)
+    transform = np.eye(4)
+    transform[:3, :3] = cv2.Rodrigues(np.radians(lean_deg))[0] @ BACK_TO_BACK
+    camchain = {}
+    for number, sign in enumerate((1, -1)):
+        camchain[f"cam{number}"] = {
+            "camera_model": "pinhole",
+            "intrinsics": [focal, focal, *((side - 1) / 2 + sign * np.array(off_centre))],
+            "distortion_model": "equidistant",
+            "distortion_coeffs": [k1, 0, 0, 0],
+            "resolution": [side, side],
+            "T_cn_cnm1": transform.tolist(),
+            "fov": fov,
+            "frame_size": list(size),
+            "frame_offset": [number * side, top],
+            "frame_turn": turns[number],
+        }
+    return Lenses.from_dict(camchain)
+
+
+def worst_error_deg(fitted: Lenses, true: Lenses) -> float:
+    """How far apart two calibrations put the same ray, at most, within 90 degrees of each lens's axis."""
+    rays, errors = sphere.rays(45).astype(np.float64), []
+    for found, lens in zip(fitted.lenses, true.lenses):
+        column, row, margin = lens.locate(rays)
+        other_column, other_row, _ = found.locate(rays)
+        pixels = np.hypot(column - other_column, row - other_row)[margin > lens.reach - np.pi / 2]
+        errors.append(pixels.max() / lens.pixels_per_radian)
+    return float(np.degrees(max(errors)))
 
 
 def photograph(panorama: NDArray, lenses: Lenses, gains: Sequence[ArrayLike] = (1, 1), corners: int = 0) -> NDArray:

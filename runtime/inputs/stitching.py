@@ -71,9 +71,10 @@ def stitch(frame: NDArray, lenses: Lenses, size: Size, rotation: NDArray | None 
     frame_size = frame.shape[1], frame.shape[0]
     lenses.check_frame(frame_size, "the frame")
     shrunk_size = _shrunk_size(lenses, frame_size, size)
-    matched = _match_exposure(resize(frame, shrunk_size), lenses)
+    shrunk = frame.copy() if shrunk_size == frame_size else resize(frame, shrunk_size)
+    _match_exposure(shrunk, lenses)
     # OpenCV resamples four channels twice as fast as three.
-    padded = cv2.cvtColor(matched, cv2.COLOR_BGR2RGBA if bgr else cv2.COLOR_RGB2RGBA)
+    padded = cv2.cvtColor(shrunk, cv2.COLOR_BGR2RGBA if bgr else cv2.COLOR_RGB2RGBA)
     panorama = cv2.cvtColor(_plan(lenses, shrunk_size, size, _as_key(rotation)).sample(padded), cv2.COLOR_RGBA2RGB)
     covered = seen(lenses, size, rotation)
     return panorama if covered is None else cv2.copyTo(panorama, covered.view(np.uint8))
@@ -217,9 +218,11 @@ def _plan(lenses: Lenses, frame_size: Size, size: Size, rotation: _RotationKey) 
 
     blended = np.flatnonzero(cv2.inRange(share, 0.002, 0.998).view(bool))
     blended = np.resize(blended, -(-len(blended) // 256) * 256)
-    rows, columns = np.divmod(blended, size[0])
+    rows = blended // size[0]
+    columns = blended - rows * size[0]
     blended_share = share[rows, columns]
-    first_at, second_at = (xy.view(np.complex64)[rows, columns, 0] for xy in (first, second))
+    # A pair of floats is picked out faster as one complex number.
+    first_at, second_at = (xy.view(np.complex64)[..., 0][rows, columns] for xy in (first, second))
     other_xy = np.where(blended_share < 0.5, first_at, second_at).view(np.float32).reshape(-1, 256, 2)
     other_weight = np.minimum(blended_share, 1 - blended_share).reshape(-1, 256)
 
@@ -243,19 +246,17 @@ def _seam_positions(lenses: Lenses, frame_size: Size) -> NDArray:
     return np.stack([_rescale(column.flat[chosen], row.flat[chosen], lenses, frame_size) for column, row, _ in located])
 
 
-def _match_exposure(frame: NDArray, lenses: Lenses) -> NDArray:
-    """A copy in which each channel of each lens has moved half way to the other lens's mean along the seam."""
+def _match_exposure(frame: NDArray, lenses: Lenses) -> None:
+    """In place, move each channel of each lens half way to the other lens's mean along the seam."""
     frame_size = frame.shape[1], frame.shape[0]
     seam = _seam_positions(lenses, frame_size)
     if not seam.size:
-        return frame
+        return
     means = _remap(frame, seam).mean(axis=1) + 1  # [2, 3]
     gains = np.sqrt(means[::-1] / means).clip(1 / MAX_GAIN, MAX_GAIN)
-    matched = frame.copy()
     for lens, gain in zip(lenses.lenses, gains):
-        image = matched[_region(lens, lenses, frame_size)]
+        image = frame[_region(lens, lenses, frame_size)]
         cv2.transform(image, np.diag(gain), dst=image)
-    return matched
 
 
 def _region(lens: Lens, lenses: Lenses, frame_size: Size) -> tuple[slice, slice]:

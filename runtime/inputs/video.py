@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import cv2
-import numpy as np
+from numpy.typing import NDArray
 
 from .. import files
 from ..errors import InputError
@@ -14,7 +14,6 @@ from . import projections
 from .lenses import Lenses
 from .movies import Frames, Movie
 from .pictures import FieldOfView, Picture
-from .resizing import Size
 from .tags import Tags
 
 SUFFIXES = {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".insv"}
@@ -54,29 +53,28 @@ class Video:
         self.name, self.fps, self.count = self._source.name, self._source.fps, self._source.count
 
     def __iter__(self) -> Iterator[Picture]:
-        with closing(self._source.frames(self._width)) as frames:
-            yield from self._pictures(frames)
-
-    def _pictures(self, frames: Frames) -> Iterator[Picture]:
         """The first clear frame decides the projection, so that a fade or a dark spell cannot change it."""
         projection, decided_for = projections.Projection(), None
-        size: Size | None = None
-        for pixels, seconds in frames:
-            picture = Picture(pixels, bgr=self.live, time=seconds, lenses=self._lenses)
-            size = picture.size
-            if self._lenses is not None:
-                self._lenses.check_frame(size, self.name)
-                yield picture
-                continue
-            if decided_for != size:
-                contrast = np.std(projections.thumbnail(pixels))
-                if contrast > projections.BLANK_CONTRAST:
-                    projection = projections.recognise(pixels, self.name, self._fov, self._source.tags)
-                if contrast > projections.CLEAR_CONTRAST:
-                    decided_for = size
-            yield Picture(pixels, bgr=self.live, time=seconds, tagged_up=self._source.tags.up).unpacked(projection)
-        if size is None:
+        picture = None
+        with closing(self._source.frames(self._width)) as frames:
+            for pixels, seconds in frames:
+                if pixels.shape != decided_for:
+                    contrast = projections.thumbnail(pixels).std()
+                    if contrast > projections.BLANK_CONTRAST:
+                        projection = self._recognise(pixels)
+                    if contrast > projections.CLEAR_CONTRAST:
+                        decided_for = pixels.shape
+                up = None if self._lenses else self._source.tags.up
+                picture = Picture(pixels, bgr=self.live, time=seconds, tagged_up=up, lenses=self._lenses)
+                yield picture.unpacked(projection)
+        if picture is None:
             raise InputError(f"{self.name} has no frames that can be read")
+
+    def _recognise(self, pixels: NDArray) -> projections.Projection:
+        if self._lenses is None:
+            return projections.recognise(pixels, self.name, self._fov, self._source.tags)
+        projections.check_raw(pixels, self._lenses, self.name)
+        return projections.Projection()
 
 
 def is_pipeline(text: str) -> bool:

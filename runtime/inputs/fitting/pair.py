@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..circles import Circle
-from ..lenses import Lens, Lenses
+from ..lenses import BACK_TO_BACK, Lens, Lenses
 from ..optics import Optics
 from ..resizing import Size
 
@@ -15,7 +15,6 @@ from ..resizing import Size
 TYPICAL_K1 = -0.025
 #: Circles are believed if this much of both rims was seen.
 _WELL_SEEN = 0.6
-_BACK_TO_BACK = np.diag([-1.0, 1, -1])
 #: Turns an optical frame's rays as a quarter turn clockwise turns their image.
 _QUARTER_TURN = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
 
@@ -61,7 +60,7 @@ class Pair:
 
     def lenses(self) -> Lenses:
         overlap, roll, tilt_x, tilt_y = self.alignment[:4]
-        rotation = _rotation((0, 0, roll)) @ _rotation((tilt_x, tilt_y, 0)) @ _BACK_TO_BACK
+        rotation = _rotation((0, 0, roll)) @ _rotation((tilt_x, tilt_y, 0)) @ BACK_TO_BACK
         shifts = self.alignment[4:6], self.alignment[6:8]
         first, second = (
             self._lens(number, overlap, shifts[number], turned) for number, turned in enumerate((np.eye(3), rotation))
@@ -77,7 +76,7 @@ class Pair:
         """
         variances = self.leeway()[[2, 4, 6]] ** 2
         (to_left, to_top), first, second = np.outer(variances / variances.sum(), lopsided)
-        second = (_rotation((0, 0, roll)) @ _BACK_TO_BACK)[:2, :2] @ second
+        second = (_rotation((0, 0, roll)) @ BACK_TO_BACK)[:2, :2] @ second
         return replace(self, alignment=np.array([overlap, roll, to_top, -to_left, *first, *second]))
 
     def leeway(self) -> NDArray:
@@ -119,7 +118,7 @@ def stand_upright(lenses: Lenses, turn: int) -> Lenses:
     first, second = lenses.lenses
     to_second = np.array(second.rotation) @ _turning(turn)
     rotations = {degrees: _turning(degrees).T @ to_second for degrees in (0, 90, 180, 270)}
-    second_turn = max(rotations, key=lambda degrees: np.vdot(rotations[degrees], _BACK_TO_BACK))
+    second_turn = max(rotations, key=lambda degrees: np.vdot(rotations[degrees], BACK_TO_BACK))
     second = replace(second, rotation=_as_tuples(rotations[second_turn]))
     return Lenses((_turned(first, turn), _turned(second, second_turn)), lenses.frame_size)
 

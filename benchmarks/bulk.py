@@ -23,7 +23,7 @@ QUICK = "--up", "level", "--save", "npy,json"
 
 
 def album(folder: Path, count: int, width: int) -> Path:
-    """Links to 48 different pictures. Grain makes them as slow to decode as photographs are."""
+    """Hard links to 48 different pictures. Grain makes them as slow to decode as photographs are."""
     folder.mkdir()
     grain = np.random.default_rng(0).integers(0, 8, (width // 2, width, 1), np.uint8).repeat(3, axis=2)
     rooms = [cv2.add(cv2.resize(cv2.imread(str(path)), (width, width // 2)), grain) for path in checks.ROOMS]
@@ -31,7 +31,7 @@ def album(folder: Path, count: int, width: int) -> Path:
         if n < 48:
             cv2.imwrite(str(folder / f"{n}.jpg"), np.roll(rooms[n % len(rooms)], n * width // 48, axis=1))
         else:
-            (folder / f"{n}.jpg").symlink_to(f"{n % 48}.jpg")
+            os.link(folder / f"{n % 48}.jpg", folder / f"{n}.jpg")
     return folder
 
 

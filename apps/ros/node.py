@@ -181,8 +181,9 @@ class PanoramaNode(Node):
             self._warn(status.text)
         self._status = status
         values = {**self.counts, "milliseconds per frame": round(self._frame_ms, 1)}
-        make = Messages(new_message, stamp)
-        self._outputs[DIAGNOSTICS].publish(make.diagnostics(self.get_name(), repr(self.engine), status, values))
+        name = self.get_fully_qualified_name().lstrip("/")  # two cameras' nodes differ only in their namespaces
+        report = Messages(new_message, stamp).diagnostics(name, repr(self.engine), status, values)
+        self._outputs[DIAGNOSTICS].publish(report)
 
     def _warn(self, text: str) -> None:
         """A fault that comes and goes with every frame must not fill the log."""

@@ -27,7 +27,7 @@ async function predict(format, signal) {
   throw new Error(refusal.detail);
 }
 
-async function showImage(image, blob, url) {
+function showImage(image, blob, url) {
   image.src = url;
 }
 
@@ -54,7 +54,9 @@ async function fill(panel, format, show, signal) {
   }
 }
 
-function describe({ metric, layout }) {
+function describe({ metric, layout, options }) {
+  const hasHeight = options.camera_height || options.ceiling_height;
+  if (!metric && hasHeight) return "No floor was found to scale by, so these distances are relative.";
   if (!metric) return "These distances are relative. Give a height to get metres, the plan and the room.";
   if (!layout) return "Depth is in metres.";
   const walls = layout.corners.length;

@@ -22,3 +22,5 @@ RESULTS = {
 VIDEO = {"json": ".jsonl", "scan": ".scan.jsonl", "preview": ".preview.mp4"}
 _BESIDE_OBJ = ".obj.mtl", *(f".obj.{part}.jpg" for part in ("walls", "floor", "ceiling", "surface"))
 ALL = (*RESULTS.values(), *VIDEO.values(), *_BESIDE_OBJ)
+#: The depth maps that `train` takes for a picture's label, in order of preference.
+DEPTH_LABELS = ".depth.npy", ".depth.exr", ".depth-mm.png", "_depth.npy", "_depth.exr", "_depth.png"

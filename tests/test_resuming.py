@@ -29,10 +29,11 @@ def start(*arguments, **options):
     return psutil.Popen(command, stdout=subprocess.PIPE, text=True, **options)
 
 
-def test_labels_are_never_replaced(rooms):
+@pytest.mark.parametrize("options", [[], ["--save", "npy"]])
+def test_labels_are_never_replaced_or_hidden(options, rooms):
     shutil.copytree(rooms, "rooms")
     before = contents("rooms")
-    result = predict("rooms", "-o", "rooms", "--camera-height", 1.5, code=1)
+    result = predict("rooms", "-o", "rooms", "--camera-height", 1.5, *options, code=1)
     assert "was not written by predict" in result.stderr and not result.stdout
     assert names("rooms") == {*before, "results.csv"} and contents("rooms").items() > before.items()
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from panoexport.runtime import Engine, Picture, Scene, writers
+from panoexport.runtime import Engine, Picture, Scene, endings, writers
 from panoexport.runtime.inputs import decoding
 
 from .options import Options, digest, source_state
@@ -64,6 +64,8 @@ class Stills:
         wanted = self.options.formats or defaults
         whole = result.whole_formats(key)
         missing = [name for name in wanted if name not in whole]
+        if any(endings.RESULTS[name] in endings.DEPTH_LABELS for name in missing):
+            result.require_replaceable(endings.DEPTH_LABELS)  # beside a true label, ours could be taken for it
 
         colour_width = max(writers.FORMATS[name].colour_width for name in missing)
         prediction.picture = self._in_colour(source.origin, picture, colour_width)

@@ -52,9 +52,10 @@ class Movie:
         """FFmpeg attaches the container's spherical metadata to each frame, but leaves out version 1's crop."""
         with self._opened() as container:
             frame = next(self._decode(container), None)
-            found = {} if frame is None else {data.type.name: bytes(data) for data in frame.side_data.values()}
+            found = [frame and frame.side_data.get(kind) for kind in ("SPHERICAL", "STEREO3D")]
+            spherical, stereo = (None if data is None else bytes(data) for data in found)
         xml = self._matroska_xml.encode() or self._mp4_xml()
-        return tags.from_video(xml, found.get("SPHERICAL"), found.get("STEREO3D"), self.name)
+        return tags.from_video(xml, spherical, stereo, self.name)
 
     def frames(self, width: int | None = None) -> Frames:
         """Every frame as RGB, no larger than an area resize to `width` needs. Raises at damage or an early end."""

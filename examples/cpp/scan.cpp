@@ -7,36 +7,50 @@
 namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kDegree = CV_PI / 180;
 // What is within the robot's radius and further below the horizon than this is the camera's own mount.
-constexpr float kMountLatitude = -20 * CV_PI / 180;
+constexpr float kMountLatitude = -20 * kDegree;
+// By how many of its expected errors a point is brought nearer.
+constexpr float kCaution = 1.5f;
+// Below this, doubt is mostly about the mount, and would raise the floor into the band.
+constexpr float kSteepestDoubt = -45 * kDegree;
 
-float latitude(int row, int rows) { return (0.5 - (row + 0.5) / rows) * CV_PI; }
+// Both are [H, W] metres from the camera.
+struct Points {
+  cv::Mat1f height;
+  cv::Mat1f reach;  // over the floor; infinite for the camera's own mount
+};
 
-// [W] distance over the floor to each column's nearest point whose height, relative to the camera, is low to high.
-std::vector<float> nearest_in_band(const cv::Mat1f& depth_m, const cv::Mat1f& depth_error, float low, float high,
-                                   float own_radius) {
-  const int rows = depth_m.rows;
-  cv::Mat1f heights(depth_m.size());
-  for (int row = 0; row < rows; ++row) heights.row(row) = depth_m.row(row) * std::sin(latitude(row, rows));
-
-  std::vector<float> nearest(depth_m.cols, kInfinity);
-  for (int row = 0; row < rows; ++row) {
-    const float row_latitude = latitude(row, rows);
-    const float cosine = std::cos(row_latitude);
+Points cautious_points(const cv::Mat1f& depth_m, const cv::Mat1f& depth_error, float own_radius) {
+  Points points{cv::Mat1f(depth_m.size()), cv::Mat1f(depth_m.size())};
+  for (int row = 0; row < depth_m.rows; ++row) {
+    const float latitude = (0.5 - (row + 0.5) / depth_m.rows) * CV_PI;
+    const float sine = std::sin(latitude), cosine = std::cos(latitude);
+    const bool has_doubt = !depth_error.empty() && latitude > kSteepestDoubt;
     for (int column = 0; column < depth_m.cols; ++column) {
-      const float height = heights(row, column);
-      // A far wall can pass through a thin band between two rows. Then both of them count.
-      const bool just_above = height > high && row + 1 < rows && heights(row + 1, column) < low;
-      const bool just_below = height < low && row > 0 && heights(row - 1, column) > high;
-      if (!(low <= height && height <= high) && !just_above && !just_below) continue;
+      const float nearer = has_doubt ? std::exp(-kCaution * depth_error(row, column)) : 1;
+      const float reach = depth_m(row, column) * cosine;
+      const bool is_mount = reach < own_radius && latitude < kMountLatitude;
+      points.height(row, column) = depth_m(row, column) * nearer * sine;
+      // Doubt alone puts nothing inside the robot.
+      points.reach(row, column) = is_mount ? kInfinity : std::max(reach * nearer, std::min(reach, own_radius));
+    }
+  }
+  return points;
+}
 
-      float reach = depth_m(row, column) * cosine;
-      if (reach < own_radius && row_latitude < kMountLatitude) continue;
-      if (!depth_error.empty()) {
-        // A point counts as nearer by its expected error, but doubt alone never puts it inside the robot.
-        reach = std::max(reach * std::exp(-depth_error(row, column)), std::min(reach, own_radius));
-      }
-      nearest[column] = std::min(nearest[column], reach);
+// [W] the reach of each column's nearest point whose height is from low to high.
+std::vector<float> nearest_in_band(const Points& points, float low, float high) {
+  const int rows = points.height.rows, columns = points.height.cols;
+  std::vector<float> nearest(columns, kInfinity);
+  for (int row = 0; row < rows; ++row) {
+    for (int column = 0; column < columns; ++column) {
+      const float height = points.height(row, column);
+      const bool inside = low <= height && height <= high;
+      // A far wall can pass through a thin band between two rows. Then both of them count.
+      const bool just_above = height > high && row + 1 < rows && points.height(row + 1, column) < low;
+      const bool just_below = height < low && row > 0 && points.height(row - 1, column) > high;
+      if (inside || just_above || just_below) nearest[column] = std::min(nearest[column], points.reach(row, column));
     }
   }
   return nearest;
@@ -46,8 +60,9 @@ std::vector<float> nearest_in_band(const cv::Mat1f& depth_m, const cv::Mat1f& de
 
 std::vector<float> laser_scan(const cv::Mat1f& depth_m, const cv::Mat1f& depth_error, float camera_height,
                               const ScanOptions& options) {
+  const Points points = cautious_points(depth_m, depth_error, options.range_min);
   // From a fifth of the way up from the floor, which leaves room for depth error, to just above the camera.
-  std::vector<float> nearest = nearest_in_band(depth_m, depth_error, -0.8f * camera_height, 0.1f, options.range_min);
+  std::vector<float> nearest = nearest_in_band(points, -0.8f * camera_height, 0.1f);
   std::reverse(nearest.begin(), nearest.end());  // a picture's columns run clockwise
 
   std::vector<float> ranges;

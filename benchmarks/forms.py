@@ -3,6 +3,8 @@
 A form is a patch that is in force while a block is traced. None of these has been timed yet, except `float-taps`.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial, reduce
 from unittest.mock import patch
 
@@ -15,6 +17,7 @@ from panoexport.models.layers.common import WrapConv, channels_first, channels_l
 from panoexport.models.layers.deformable import ConvMlp, DeformableAttention, PanoBlock
 from panoexport.models.layers.operators import TAPS, read_taps
 from panoexport.models.layers.precision import to_float, to_half
+from panoexport.models.networks import egformer
 
 _conv_mlp, _wrap_conv = ConvMlp.forward, WrapConv.forward
 _attention, _offsets_and_logits = DeformableAttention.forward, DeformableAttention._offsets_and_logits
@@ -97,6 +100,14 @@ def _polynomial_sine(angle_rad: Tensor) -> Tensor:
     return square * (1 + square * (-1 / 3 + square * (2 / 45)))
 
 
+@contextmanager
+def _with_polynomial_sine() -> Iterator[None]:
+    # Traced in line, since the FP16 conversion leaves the constants inside an ONNX function as they are.
+    in_line = patch.object(egformer, "stripe_attention", operators._stripe_attention)
+    with in_line, patch.object(operators, "_sine_squared", _polynomial_sine):
+        yield
+
+
 #: Name -> the blocks that it changes, and the function that makes its patch.
 FORMS = {
     "float-taps": (
@@ -113,5 +124,5 @@ FORMS = {
     "stem-12": (["stem"], partial(patch.object, WrapConv, "forward", lambda conv, x: _stem_on_blocks(conv, x, 3))),
     "stem-16": (["stem"], partial(patch.object, WrapConv, "forward", lambda conv, x: _stem_on_blocks(conv, x, 4))),
     "stem-8": (["stem"], partial(patch.object, WrapConv, "forward", _stem_on_8_channels)),
-    "polynomial-sine": (["stripes"], partial(patch.object, operators, "_sine_squared", _polynomial_sine)),
+    "polynomial-sine": (["stripes"], _with_polynomial_sine),
 }

@@ -53,7 +53,8 @@ def kernels(graph: export.Graph) -> list[Kernel]:
     config.profiling_verbosity, config.num_compute_capabilities = trt.ProfilingVerbosity.DETAILED, 1
     config.set_compute_capability(trt.ComputeCapability.SM89, 0)
     if not (parser.parse(graph.for_tensorrt().to_bytes()) and builder.build_serialized_network(network, config)):
-        raise SystemExit("the build failed")
+        errors = [line for line in log.lines if "Error" in line]
+        raise SystemExit(f"the build failed: {' '.join(errors[:1])}")
     found = []
     for line in log.lines:
         if (layer := re.match(r"Name: (\S+), LayerType: (\w+)", line)) and layer[2] not in ("signal", "wait"):

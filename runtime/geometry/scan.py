@@ -9,8 +9,9 @@ from ..errors import InputError
 from . import sphere
 
 _MOUNT_BELOW = np.radians(-20)
-#: By how many of its expected errors a point is brought nearer.
-_CAUTION = 1.5
+#: A range is at most `_SLACK_M` beyond what it would be if every point were nearer by `_CAUTION` times its expected
+#: error. The slack leaves the ranges that the network is sure of as they are.
+_CAUTION, _SLACK_M = 2.5, 0.3
 #: Below this, doubt is mostly about the camera's own mount, and would raise the floor into the band.
 _STEEPEST_DOUBT = np.radians(-45)
 
@@ -65,25 +66,26 @@ def nearest_in_band(depth: NDArray, band: Band, own_radius: float, log_error: ND
 
     Args:
         own_radius: what is this near and well below the camera is its own mount, and no obstacle.
-        log_error: [H, W] expected error of log depth. Each point is first brought nearer along its ray.
+        log_error: [H, W] expected error of log depth. Where it is large, the result leans to the near side.
     """
-    low, high = band
     lat = sphere.latitudes(len(depth)).astype(np.float32)[:, None]
-    reach = depth * np.cos(lat)
-    is_mount = (reach < own_radius) & (lat < _MOUNT_BELOW)
+    nearest = _nearest(depth, lat, band, own_radius)
     if log_error is not None:
-        nearer = np.exp(log_error * (np.float32(-_CAUTION) * (lat > _STEEPEST_DOUBT)))
-        depth = depth * nearer
-        reach = np.maximum(reach * nearer, np.minimum(reach, own_radius))  # doubt puts nothing inside the robot
+        caution = np.float32(_CAUTION) * (lat > _STEEPEST_DOUBT)
+        at_worst = _nearest(depth * np.exp(-caution * log_error), lat, band, own_radius)
+        nearest = np.minimum(nearest, np.maximum(at_worst + _SLACK_M, own_radius))  # doubt puts nothing in the robot
+    nearest[np.isnan(depth[len(depth) // 2])] = np.nan
+    return nearest
 
-    z = depth * np.sin(lat)
+
+def _nearest(depth: NDArray, lat: NDArray, band: Band, own_radius: float) -> NDArray:
+    low, high = band
+    z, reach = depth * np.sin(lat), depth * np.cos(lat)
     above, below = z > high, z < low
     counts = (z >= low) & ~above
     # A far wall can pass through a thin band between two rows.
     crosses = above[:-1] & below[1:]
     counts[:-1] |= crosses
     counts[1:] |= crosses
-
-    nearest = np.where(counts & ~is_mount, reach, np.float32(np.inf)).min(axis=0)
-    nearest[np.isnan(depth[len(depth) // 2])] = np.nan
-    return nearest
+    is_mount = (reach < own_radius) & (lat < _MOUNT_BELOW)
+    return np.where(counts & ~is_mount, reach, np.float32(np.inf)).min(axis=0)

@@ -19,7 +19,7 @@ from . import blindness, classifier, filling, upright
 #: No picture is looked at any wider than this.
 WIDEST = edges.SIZE[0]
 #: Log odds of being indoors under which a picture is plainly not.
-_OUTDOORS = -3.0
+_OUTDOORS = -2.25
 
 
 class Finding(NamedTuple):

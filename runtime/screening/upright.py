@@ -13,15 +13,15 @@ from .classifier import Odds, classify
 _LEVEL = np.radians(1)
 #: A guess stands without a search if a fit this firm is found this near to it.
 _FIRM, _NEAR = 0.035, np.radians(4)
-#: Axes that are less firm than this may be chance.
-_LEAST_FIRMNESS = 0.015
+#: Axes that are less firm than this may be chance, unless the classifier gives one of their ends these log odds.
+_LEAST_FIRMNESS, _CONVINCING = 0.015, 2.0
 #: Cameras are mostly held as we guess. An end of an axis that lies at the guess starts this far ahead, in log odds,
 #: and one that is this many radians from it keeps a third of that.
-_HEAD_START, _HEAD_START_REACH = 4.5, np.radians(35)
-#: The log odds by which the winner must beat the runner-up.
-_MARGIN = 0.75
+_HEAD_START, _HEAD_START_REACH = 5.5, np.radians(45)
+#: The log odds by which any end but the nearest to the guess must win. A narrower win means that we cannot tell.
+_MARGIN = 3.0
 #: Where edges say nothing, the guess stands if its log odds are above this.
-_UNCONTRADICTED = -2.5
+_UNCONTRADICTED = -4.5
 
 
 class Orientation(NamedTuple):
@@ -60,10 +60,11 @@ def find_up(thumbnail: NDArray, edges: Edges, guess: NDArray, coarseness: float)
         best = near
     else:
         best = max(near, levelling.search(edges), key=lambda fit: fit.support)
-    if best.firmness < _LEAST_FIRMNESS:
-        (guessed,) = orient(thumbnail, [snapped(guess)])
-        return guessed, guessed.odds.upright > _UNCONTRADICTED
 
     candidates = orient(thumbnail, [snapped(end) for end in (*best.axes, *-best.axes)])
     *_, runner_up, winner = sorted(candidates, key=lambda candidate: _score(candidate, guess))
-    return winner, _score(winner, guess) - _score(runner_up, guess) > _MARGIN
+    if best.firmness < _LEAST_FIRMNESS and winner.odds.upright < _CONVINCING:
+        (guessed,) = orient(thumbnail, [snapped(guess)])
+        return guessed, guessed.odds.upright > _UNCONTRADICTED
+    is_nearest = winner is max(candidates, key=lambda candidate: candidate.up @ guess)
+    return winner, is_nearest or _score(winner, guess) - _score(runner_up, guess) > _MARGIN

@@ -4,12 +4,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cache
 
-import numpy as np
-from numpy.typing import NDArray
-
-from panoexport import export
+from panoexport.export import search
 from panoexport.runtime import PanoexportError, progress
-from panoexport.runtime.evaluation import checks, differences
+from panoexport.runtime.evaluation import differences
 
 from .layers import Layer
 
@@ -18,31 +15,11 @@ LEAST_SHARE = 0.3
 #: Each trial loads a model, so a deep network's neighbouring layers are tried together.
 _MOST_TRIALS = 40
 
-Judge = Callable[[export.Graph], differences.Difference]
-
-
-def judge(reference: export.Graph, frames: list[NDArray], limits: differences.Limits, device: str) -> Judge:
-    """A function that compares a graph with `reference` on these frames."""
-
-    def outputs(graph: export.Graph) -> list[dict[str, NDArray]]:
-        with graph.run(device) as engine:
-            return [scene.outputs for scene in engine(frames, up="level")]
-
-    expected, alignment = outputs(reference), checks.usual_alignment(reference.card)
-    return lambda graph: differences.summarise(
-        [differences.measure(*pair, alignment) for pair in zip(outputs(graph), expected)], limits
-    )
-
 
 def worst_first(layers: Sequence[Layer], harm: Callable[[Sequence[Layer]], float]) -> list[Layer]:
     """Order layers by the harm that each does alone, for the work that it moves to INT8."""
-    groups = [[layers[n] for n in part] for part in np.array_split(range(len(layers)), min(len(layers), _MOST_TRIALS))]
-    # Independent errors add as squares.
-    costs = [
-        harm(group) ** 2 / sum(layer.multiply_adds for layer in group)
-        for group in progress.track(groups, "Finding the harmful layers")
-    ]
-    return [layer for n in np.argsort(costs)[::-1] for layer in groups[n]]
+    groups = search.worst_first(layers, harm, lambda layer: layer.multiply_adds, _MOST_TRIALS)
+    return [layer for group in groups for layer in group]
 
 
 def fit(

@@ -32,14 +32,8 @@ def _is_weighted(node: ir.Node) -> bool:
 
 def _offset_layers(graph: ir.Graph) -> set[ir.Node]:
     """The layers whose outputs become sampling coordinates."""
-    pending = [node.inputs[_COORDINATES[node.op_type]] for node in graph if node.op_type in _COORDINATES]
-    found: set[ir.Node] = set()
-    while pending:
-        value = pending.pop()
-        if value is not None and (node := value.producer()) is not None and node not in found:
-            found.add(node)
-            pending += () if _is_weighted(node) else node.inputs
-    return found
+    coordinates = [node.inputs[_COORDINATES[node.op_type]] for node in graph if node.op_type in _COORDINATES]
+    return export.flow.upstream(coordinates, stop_at=_is_weighted)
 
 
 def _unwrapped(value: ir.Value) -> ir.Value:

@@ -8,7 +8,8 @@ import onnx
 
 from panoexport import export
 from panoexport.runtime import InputError, files, progress
-from panoexport.runtime.evaluation import differences
+from panoexport.runtime.description import Arch
+from panoexport.runtime.evaluation import checks, differences
 
 from . import budget as budgets
 from .dataset import CalibrationSet
@@ -28,7 +29,7 @@ def calibrate(
     *,
     method: str = "percentile",
     budget: differences.Limits = differences.LIMITS["int8"],
-    arch: str | None = None,
+    arch: Arch = None,
     device: str = "auto",
 ) -> Report:
     """Write `<stem>.int8.onnx`, but only if it stays within `budget` on pictures that were held back."""
@@ -41,23 +42,25 @@ def calibrate(
     card = replace(full.card, precision="int8", calibration=recipe)
     path = export.names.target(model, output, card, "onnx")
 
+    full.mark_precision()  # first, so that both graphs have the same values
     half = full.copy()
-    half.to_half()
+    half.to_half_as_marked()
     layers = find_layers(half.model.graph)
     total = sum(map(export.multiply_adds, full.model.graph))
     names = list(dict.fromkeys(name for layer in layers for name in (layer.source, *(layer.shortcut or ())[1:])))
     frames = progress.track(dataset.for_ranges(), "Measuring ranges", dataset.count)
     ranges = measure_ranges(full, names, frames, dataset.count, method, device)
-    on_held_out = budgets.judge(full, dataset.for_judging(), budget, device)
+    alignment = checks.usual_alignment(card)
+    on_held_out = export.search.Judge(full.run(device), dataset.for_judging(), budget, alignment)
 
     def trial(some: Sequence[Layer]) -> differences.Difference:
         with progress.step(f"Trying {len(some)} of {len(layers)} layers in INT8"):
-            return on_held_out(quantise(half, some, ranges))
+            return on_held_out(quantise(half, some, ranges).run(device))
 
     def rank() -> list[Layer]:
         count = min(max(_RANKING_WORK // total, 3), 16)
-        on_few = budgets.judge(full, dataset.for_ranking(count), budget, device)
-        return budgets.worst_first(layers, lambda some: on_few(quantise(full, some, ranges)).share_of_limit)
+        on_few = export.search.Judge(full.run(device), dataset.for_ranking(count), budget, alignment)
+        return budgets.worst_first(layers, lambda some: on_few(quantise(full, some, ranges).run(device)).share_of_limit)
 
     chosen, difference = budgets.fit(layers, total, trial, rank)
     result = quantise(half, chosen, ranges)

@@ -1,5 +1,6 @@
 """Options and output that several commands share."""
 
+import functools
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -10,9 +11,9 @@ import click
 
 if TYPE_CHECKING:
     from panoexport.runtime import Engine
+    from panoexport.runtime.description import Arch
 
 PATH = click.Path(path_type=Path)
-arch_option = click.option("--arch", metavar="NAME", help="A checkpoint's architecture, if its keys are ambiguous.")
 device_option = click.option("--device", default="auto", metavar="DEVICE", help="auto, cpu or cuda[:N].")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 file_option = click.option("-o", "--output", type=PATH, help="The file to write.")
@@ -25,6 +26,54 @@ def parse_size(ctx: click.Context, parameter: click.Parameter, text: str | None)
     if not (match := re.fullmatch(r"\s*(\d{1,6})\s*[xX\u00d7]\s*(\d{1,6})\s*", text)):
         raise click.BadParameter(f"expected WxH, such as 3840x1920; got {text!r}")
     return int(match[1]), int(match[2])
+
+
+def _parse_json_object(ctx: click.Context, parameter: click.Parameter, text: str | None) -> dict[str, Any]:
+    try:
+        options = json.loads(text or "{}")
+    except ValueError:
+        options = None
+    if not isinstance(options, dict):
+        raise click.BadParameter(f"""expected a JSON object, such as '{{"layers": 50}}'; got {text!r}""")
+    return options
+
+
+def network_options(*output_flags: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """`--arch` and the options that describe a network. The command gets them as one `arch`, or None."""
+    options = {
+        "arch": (["--arch"], "NAME", "A checkpoint's network: FILE.py:NAME, package.module:NAME or a built-in name."),
+        "options": (["--arch-options"], "JSON", "Your network: the arguments of --arch."),
+        "key": (["--key"], "NAME", "Which weights, if the checkpoint has several sets."),
+        "size": (["--size"], "WxH", "Your network: the size that it takes."),
+        "resize": (["--resize"], "FILTER", "Your network: the filter that it was trained with; area unless given."),
+        "normalize": (["--normalize"], "HOW", "Your network: none, imagenet, or three means and three deviations."),
+        "depth": (["--depth"], "KIND", "Your network: metres, camera-heights, relative or inverse."),
+        "outputs": ([*output_flags, "--network-output"], "NAME", "Your network: the output's name or index."),
+    }
+    settings: dict[str, dict[str, Any]] = {
+        "options": {"callback": _parse_json_object},
+        "size": {"callback": parse_size},
+        "outputs": {"multiple": True},
+    }
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def with_description(*arguments: Any, **values: Any) -> None:
+            from panoexport.runtime.description import Description
+
+            stated = {name: value for name in options if (value := values.pop(f"network_{name}"))}
+            command(*arguments, arch=Description(**stated) if stated else None, **values)
+
+        for name, (flags, metavar, text) in reversed(options.items()):
+            click.option(*flags, f"network_{name}", metavar=metavar, help=text, **settings.get(name, {}))(
+                with_description
+            )
+        return with_description
+
+    return decorate
+
+
+arch_option = network_options()
 
 
 def frontend_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -42,16 +91,24 @@ def frontend_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def open_model(model: str, device: str = "auto", arch: str | None = None, **options: Any) -> "Engine":
-    """An `Engine`, with its `options`, for any form of a model, a checkpoint included."""
+def open_model(model: str, device: str = "auto", arch: "Arch" = None, **options: Any) -> "Engine":
+    """An `Engine`, with its `options`, for any form of a model, a checkpoint and a plain ONNX file included."""
     from panoexport.runtime import Engine, model_files
+    from panoexport.runtime.description import Description
 
-    if not model_files.is_checkpoint(model_files.model_path(model)):
-        return Engine(model, device, **options)
-    from panoexport import models
+    path, description = model_files.model_path(model), Description.of(arch)
+    kind = model_files.kind_of(path)
+    if kind is model_files.Kind.CHECKPOINT:
+        from panoexport import models
 
-    loaded = models.load(model, arch)
-    return Engine(models.TorchBackend(loaded.network, loaded.card(), models.choose_device(device)), **options)
+        loaded = models.load(model, description)
+        return Engine(models.TorchBackend(loaded.network, loaded.card(), models.choose_device(device)), **options)
+    if kind is model_files.Kind.PLAIN_ONNX and arch and device in ("auto", "cpu"):
+        from panoexport import export
+
+        return Engine(export.PlainModel(path, description), **options)
+    description.require_agreement(model_files.read_card(path), model)
+    return Engine(model, device, **options)
 
 
 def print_json(report: Any) -> None:

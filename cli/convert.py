@@ -2,8 +2,9 @@
 
 import logging
 import shlex
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,26 +15,34 @@ from .common import (
     file_option,
     frontend_options,
     json_option,
+    network_options,
     open_model,
     print_json,
     print_table,
 )
+
+if TYPE_CHECKING:
+    from panoexport.runtime.description import Description
 
 log = logging.getLogger("panoexport")
 
 
 @click.command()
 @click.argument("checkpoint", metavar="MODEL")
-@file_option
-@arch_option
+@click.option("-o", "output", type=PATH, help="The file to write.")
+@network_options("--output")
 @click.option("--fp16", is_flag=True, help="Half precision, with the fragile steps kept in FP32.")
 @click.option("--batch", default=1, metavar="N", help="Pictures per run.")
 @frontend_options
-def onnx(checkpoint: str, output: Path | None, **options: Any) -> None:
-    """Export a checkpoint to ONNX, checked against PyTorch; or fit an earlier export to a camera."""
+def onnx(checkpoint: str, output: Path | None, arch: "Description | None", **options: Any) -> None:
+    """Export a checkpoint or convert a plain ONNX file, with a check; or fit an earlier export to a camera."""
     from panoexport import export
 
-    path, difference = export.export_onnx(checkpoint, output, **options)
+    # In every other command --output is -o, so a file's name there means the same here.
+    if arch and output is None and (files := [name for name in arch.outputs if name.lower().endswith(".onnx")]):
+        output = Path(files[0])
+        arch = replace(arch, outputs=[name for name in arch.outputs if name != files[0]])
+    path, difference = export.export_onnx(checkpoint, output, arch=arch, **options)
     if difference:
         log.info("It matches its source: %s", difference)
     click.echo(path)
@@ -54,7 +63,7 @@ def trt(
     fp16: bool,
     int8: bool,
     images: Path | None,
-    arch: str | None,
+    arch: "Description | None",
     device: str,
     **frontend: Any,
 ) -> None:
@@ -80,6 +89,7 @@ def trt(
         log.info("It matches the ONNX model: %s", difference)
     if not backends.cuda.gpu_count():
         check = shlex.join(["panoexport", "verify", str(path), "--against", model])
+        check += " (and the options that describe the network)" if arch and not images else ""
         log.warning("the engine itself has not been run, as there is no GPU here. On the target, run: %s", check)
     click.echo(path)
 
@@ -125,7 +135,9 @@ def calibrate(
 @arch_option
 @device_option
 @json_option
-def verify(model: str, against: str, images: Path | None, arch: str | None, device: str, as_json: bool) -> None:
+def verify(
+    model: str, against: str, images: Path | None, arch: "Description | None", device: str, as_json: bool
+) -> None:
     """Compare two forms of one model; exit 1 past the tolerance."""
     from panoexport.runtime.evaluation import checks
     from panoexport.runtime.inputs.folders import require_pictures

@@ -1,11 +1,14 @@
 """`info`: a model's card, or what this machine can run."""
 
 import platform
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from .common import arch_option, json_option, print_json, print_table
+
+if TYPE_CHECKING:
+    from panoexport.runtime.description import Arch
 
 
 def _machine() -> dict[str, Any]:
@@ -45,12 +48,12 @@ def _machine() -> dict[str, Any]:
     }
 
 
-def _card(model: str, arch: str | None) -> dict[str, Any]:
-    from panoexport.runtime import Card, model_files
+def _card(model: str, arch: "Arch") -> dict[str, Any]:
+    from panoexport.runtime import model_files
 
     path = model_files.model_path(model)
     if not model_files.is_checkpoint(path):
-        return Card.read(path).to_dict()
+        return model_files.read_card(path).to_dict()
     from panoexport import models
 
     return models.load(path, arch).card().to_dict()
@@ -68,7 +71,7 @@ def _lines(value: Any) -> Any:
 @click.argument("model", required=False)
 @arch_option
 @json_option
-def info(model: str | None, arch: str | None, as_json: bool) -> None:
+def info(model: str | None, arch: "Arch", as_json: bool) -> None:
     """Show a model's card, or what this machine can run."""
     report = _card(model, arch) if model else _machine()
     if as_json:

@@ -4,23 +4,20 @@ import math
 
 import onnx_ir as ir
 
-
-def _shape(value: ir.Value | None) -> tuple[int, ...]:
-    assert value is not None and value.shape is not None
-    return value.shape.numpy()
+from .flow import shape_of
 
 
 def multiply_adds(node: ir.Node) -> int:
     inputs = node.inputs
     match node.op_type:
         case "Conv":
-            return math.prod(_shape(node.outputs[0])) * math.prod(_shape(inputs[1])[1:])
+            return math.prod(shape_of(node.outputs[0])) * math.prod(shape_of(inputs[1])[1:])
         case "ConvTranspose":
-            return math.prod(_shape(inputs[0])) * math.prod(_shape(inputs[1])[1:])
+            return math.prod(shape_of(inputs[0])) * math.prod(shape_of(inputs[1])[1:])
         case "MatMul" | "Gemm":
-            return math.prod(_shape(node.outputs[0])) * _shape(inputs[0])[-1]
+            return math.prod(shape_of(node.outputs[0])) * shape_of(inputs[0])[-1]
         case "LSTM":
-            return math.prod(_shape(inputs[0])[:2]) * sum(math.prod(_shape(weights)) for weights in inputs[1:3])
+            return math.prod(shape_of(inputs[0])[:2]) * sum(math.prod(shape_of(weights)) for weights in inputs[1:3])
         case "StripeAttention":
-            return 2 * math.prod(_shape(inputs[0])) * _shape(inputs[0])[-2]
+            return 2 * math.prod(shape_of(inputs[0])) * shape_of(inputs[0])[-2]
     return 0

@@ -8,10 +8,12 @@ import onnx
 import onnx_ir as ir
 from google.protobuf.message import DecodeError
 
-from panoexport.runtime import Card, Engine, InputError, backends
+from panoexport.runtime import Card, Engine, InputError, backends, model_files, progress
 from panoexport.runtime import card as cards
+from panoexport.runtime.evaluation import checks, differences
 
 from . import passes
+from .placement import place_precision
 
 
 @dataclass
@@ -21,7 +23,7 @@ class Graph:
 
     @classmethod
     def read(cls, path: Path) -> "Graph":
-        card = Card.read(path)
+        card = model_files.read_card(path)
         if card.is_engine:
             raise InputError(f"{path} is already a TensorRT engine; give the ONNX file")
         try:
@@ -40,7 +42,29 @@ class Graph:
         versions = {name: version(name) for name in ("panoexport", *packages)}
         self.card = replace(self.card, built_with={**self.card.built_with, **versions})
 
+    def mark_precision(self) -> differences.Difference | None:
+        """Decide what an FP32 graph would run in FP16, unless its network has said so. This takes several runs.
+
+        Returns:
+            What FP16 costs, if that had to be measured.
+        """
+        is_marked = any(str(node.name).startswith(passes.marks.HALF_MARK) for node in self.model.graph)
+        return None if is_marked else place_precision(self)
+
     def to_half(self) -> None:
+        self.mark_precision()
+        self.to_half_as_marked()
+
+    def to_checked_half(self) -> differences.Difference:
+        """`to_half`, which fails if the result is too far from this graph with a GPU's rounding."""
+        measured, full = self.mark_precision(), self.copy()
+        self.to_half_as_marked()
+        if measured and measured.passed:
+            return measured
+        progress.log.info("Checking FP16 on the CPU, with a GPU's rounding")
+        return checks.require_match(self.run_like_gpu(), full.run())
+
+    def to_half_as_marked(self) -> None:
         passes.ToHalf()(self.model)
         self.card = replace(self.card, precision="fp16")
 

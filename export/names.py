@@ -6,7 +6,7 @@ from pathlib import Path
 
 from panoexport.runtime import Card, InputError, files, model_files
 
-_ENDINGS = re.compile(r"(\.(fp32|fp16|int8))?\.(onnx|engine|pth\.tar|pth|pt|pkl|ckpt)$", re.IGNORECASE)
+_ENDINGS = re.compile(r"(\.(fp32|fp16|int8))?\.(onnx|engine|pth\.tar|pth|pt|pkl|ckpt|safetensors)$", re.IGNORECASE)
 
 
 def stem(source: files.PathLike) -> str:
@@ -30,9 +30,18 @@ def target(
             raise InputError(f"{path} is the input; choose another name with -o")
         if model_files.is_checkpoint(path):
             raise InputError(f"{path} is a checkpoint and will not be replaced; choose another name with -o")
+        if path.stat().st_size and not _is_ours(path):
+            raise InputError(f"{path} was not made by panoexport and will not be replaced; choose another name with -o")
         if chosen is None and not _same_recipe(path, card):
             raise InputError(f"{path} was made from other weights or options; remove it, or choose a name with -o")
     return path
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        return model_files.kind_of(path) is not model_files.Kind.PLAIN_ONNX
+    except InputError:
+        return False
 
 
 def _same_recipe(path: Path, card: Card) -> bool:

@@ -21,7 +21,7 @@ class Ops:
         return add
 
     def node(self, kind: str, inputs: Any, attributes: dict[str, Any], num_outputs: int = 1) -> ir.Node:
-        values = [each if isinstance(each, ir.Value) else self._constant(each) for each in inputs]
+        values = [each if isinstance(each, ir.Value | None) else self._constant(each) for each in inputs]
         name = f"{self.prefix}/{kind}_{len(self.nodes)}"
         outputs = [ir.Value(name=f"{name}.{n}") for n in range(num_outputs)]
         self.nodes.append(ir.node(kind, values, attributes, outputs=outputs, name=name))

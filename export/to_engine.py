@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from panoexport.runtime import Engine, InputError, backends, files, progress
+from panoexport.runtime.description import Arch
 from panoexport.runtime.evaluation import checks, differences
 
 from . import builder, names
@@ -30,7 +31,7 @@ def build_engine(
     output: files.PathLike | None = None,
     *,
     precision: str | None = None,
-    arch: str | None = None,
+    arch: Arch = None,
     device: str = "auto",
     **frontend: Any,
 ) -> tuple[Path, differences.Difference | None]:
@@ -53,14 +54,12 @@ def build_engine(
         raise InputError(f"{model} is {own}, which cannot become a {precision} engine: {hint}")
     source = Frontend(**frontend).add_to(source)
     path = names.target(model, output, replace(source.card, precision=precision), "engine")
-    graph = source.copy()
-    if precision != own:
+    graph, difference = source.copy(), None
+    if precision != own and gpu is None:
+        difference = graph.to_checked_half()
+    elif precision != own:
         graph.to_half()
 
-    difference = None
-    if gpu is None and precision != own:
-        progress.log.info("Checking FP16 on the CPU, with a GPU's rounding")
-        difference = checks.require_match(graph.run_like_gpu(), source.run())
     progress.log.info("Building the %s engine", precision)
     with files.atomic(path) as scratch:
         write_engine(graph, scratch, device)

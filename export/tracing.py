@@ -1,9 +1,9 @@
-"""From a PyTorch model to an ONNX graph. This is the only part of the folder that needs torch."""
+"""From a PyTorch model to an ONNX graph. Only this file and `own_tracing` need torch."""
 
 import logging
-import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import onnx_ir as ir
@@ -13,9 +13,11 @@ from torch import Tensor, nn
 
 from panoexport import models
 from panoexport.models.layers import operators, precision
-from panoexport.runtime import Card
+from panoexport.runtime import Card, read_picture
+from panoexport.runtime.evaluation import checks
 
 from . import passes
+from .foreign.opset import gelu
 
 
 class _Call(nn.Module):
@@ -27,29 +29,36 @@ class _Call(nn.Module):
         return self.function(*inputs)
 
 
-def _gelu(x: Any, approximate: str = "none") -> Any:
-    """Exact GELU, in the order of operations that ONNX Runtime and TensorRT recognise and fuse."""
-    constants: list[Any] = [op.Constant(value_float=number) for number in (0.5, 1.0, math.sqrt(2))]
-    half, one, root_two = constants
-    return op.Mul(op.Mul(x, op.Add(op.Erf(op.Div(x, root_two)), one)), half)
-
-
-def _trace(module: nn.Module, inputs: tuple[Any, ...], **options: Any) -> ir.Model:
-    options["custom_translation_table"] = {torch.ops.aten.gelu.default: _gelu}
-    chatter = logging.getLogger("torch.onnx")
-    level = chatter.level
-    chatter.setLevel(logging.ERROR)  # it lists every optional package that is absent
+@contextmanager
+def quietly() -> Iterator[None]:
+    """The exporters list every optional package that is absent."""
+    level = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
     try:
         with warnings.catch_warnings(), torch.no_grad():
             warnings.simplefilter("ignore")
-            program = torch.onnx.export(
-                module.eval(), inputs, dynamo=True, opset_version=passes.OPSET, optimize=False, verbose=False, **options
-            )
+            yield
     finally:
-        chatter.setLevel(level)
+        logging.disable(level)
+
+
+def _gelu(x: Any, approximate: str = "none") -> Any:
+    return gelu(op, x, approximate)
+
+
+def torch_export(module: nn.Module, inputs: tuple[Any, ...], **options: Any) -> ir.Model:
+    options["custom_translation_table"] = {torch.ops.aten.gelu.default: _gelu}
+    with quietly():
+        program = torch.onnx.export(
+            module.eval(), inputs, dynamo=True, opset_version=passes.OPSET, optimize=False, verbose=False, **options
+        )
     assert program is not None
-    model = program.model
-    ir.passes.common.InlinePass()(model)
+    ir.passes.common.InlinePass()(program.model)
+    return program.model
+
+
+def _trace(module: nn.Module, inputs: tuple[Any, ...], **options: Any) -> ir.Model:
+    model = torch_export(module, inputs, **options)
     passes.simplify(model)
     passes.name_by_module(model)
     passes.LowerMarks()(model)
@@ -77,15 +86,22 @@ def _define(name: str) -> ir.Function:
     return ir.Function(precision.DOMAIN, name, graph=graph, attributes=[])
 
 
-def trace(model: models.Model, card: Card) -> ir.Model:
-    """The FP32 graph that `card` describes, without a front end."""
-    width, height = card.input_size
-    image = torch.zeros(card.batch, height, width, 3, dtype=torch.uint8)
-    wrapper = models.ServingWrapper(model.network, card)
-    traced = _trace(wrapper, (image,), input_names=["image"], output_names=list(card.outputs))
-    for name in sorted({node.op_type for node in traced.graph if node.domain == precision.DOMAIN}):
+def add_our_operators(model: ir.Model) -> None:
+    for name in sorted({node.op_type for node in model.graph if node.domain == precision.DOMAIN}):
         function = _define(name)
-        traced.functions[function.identifier()] = function
+        model.functions[function.identifier()] = function
+
+
+def example_image(card: Card) -> Tensor:
+    """[B, H, W, 3] uint8: a room."""
+    return torch.tensor(read_picture(checks.ROOMS[0]).at(card.input_size)).repeat(card.batch, 1, 1, 1)
+
+
+def trace(model: models.Model, card: Card) -> ir.Model:
+    """The FP32 graph of a built-in network, without a front end."""
+    wrapper = models.ServingWrapper(model.network, card)
+    traced = _trace(wrapper, (example_image(card),), input_names=["image"], output_names=list(card.outputs))
+    add_our_operators(traced)
     ir.passes.common.RemoveUnusedOpsetsPass()(traced)
     traced.ir_version, traced.graph.name = passes.IR_VERSION, card.architecture
     return traced

@@ -4,7 +4,7 @@ from panoexport.runtime.description import Description
 
 from . import checkpoints
 from .checkpoints import load, save
-from .registry import ARCHITECTURES, Model, architecture, create, register
+from .registry import ARCHITECTURES, Model, architecture, create, create_own, register
 from .serving import ServingWrapper, TorchBackend, choose_device
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "checkpoints",
     "choose_device",
     "create",
+    "create_own",
     "load",
     "register",
     "save",

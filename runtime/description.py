@@ -112,6 +112,8 @@ class Description:
             "--resize": (self.resize, card.resize),
             "--depth": (self.depth, card.outputs.get("depth")),
         }
+        if self.outputs and not card.adapter:
+            raise InputError(f"{source} already has its outputs: leave out --output, or name the file to write with -o")
         for option, (stated, known) in facts.items():
             if stated is not None and stated != known:
                 shown = "x".join(map(str, known)) if isinstance(known, tuple) else known

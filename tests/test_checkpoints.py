@@ -3,13 +3,17 @@ import json
 import os
 import pickle
 import zipfile
-from collections import OrderedDict
+from argparse import Namespace
+from collections import OrderedDict, defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from helpers import refused, run, small_model
+from safetensors.torch import save_file
+from untidy_networks import Plain
 
 from panoexport import models
 from panoexport.runtime import InputError
@@ -33,9 +37,23 @@ def as_if_from_2022(contents):
     return "old.pkl"
 
 
+def prefixed(prefix, state):
+    return {prefix + key: value for key, value in state.items()}
+
+
+class Settings(dict):
+    """Like Lightning's AttributeDict. It counts how often it is made, which reading a file must never do."""
+
+    made = 0
+
+    def __new__(cls, **settings):
+        Settings.made += 1
+        return super().__new__(cls)
+
+
 FORMS = {
     "bare": lambda state: state,
-    "data parallel": lambda state: {f"module.{key}": value for key, value in state.items()},
+    "data parallel": lambda state: prefixed("module.", state),
     "layout trainer": lambda state: {
         "net": state,
         "epoch": 3,
@@ -43,20 +61,50 @@ FORMS = {
         "acc_d": {"iou": np.float32(1)},
     },
     "panoformer trainer": lambda state: {**state, "layers": 18, "net": "PanoFormer", "se_in_fusion": True},
+    "model": lambda state: {"model": state, "optimizer": {"state": {0: {"exp_avg": torch.ones(2)}}}},
+    "compiled": lambda state: {"model_state_dict": prefixed("module._orig_mod.", state)},
+    "lightning": lambda state: {
+        "state_dict": {**prefixed("model.", state), "loss.weights": torch.ones(2)},
+        "callbacks": {"ModelCheckpoint{'monitor': 'loss'}": {"best_model_score": torch.tensor(0.1)}},
+        "hyper_parameters": Settings(args=Namespace(data=Path("rooms")), mean=np.ones(3), seen=defaultdict(list)),
+    },
     "horizonnet": lambda state: OrderedDict(args={"score": np.float64(1)}, kwargs={"use_rnn": True}, state_dict=state),
 }
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_loads_each_published_form(form, state):
-    model = models.load(as_if_from_2022(FORMS[form](state)))
-    assert model.name == "egformer"
+    path = as_if_from_2022(FORMS[form](state))
+    made = Settings.made
+    model = models.load(path)
+    assert model.name == "egformer" and Settings.made == made
     torch.testing.assert_close(model.network.state_dict(), state, rtol=0, atol=0)
 
 
 def test_loads_the_format_from_before_zip_archives(state):
     torch.save(state, "legacy.pth", _use_new_zipfile_serialization=False)
     assert models.load("legacy.pth").name == "egformer"
+
+
+def test_loads_safetensors_whatever_the_file_is_called(state):
+    save_file(prefixed("model.", state), "weights.bin")
+    torch.testing.assert_close(models.load("weights.bin").network.state_dict(), state, rtol=0, atol=0)
+    Path("cut.safetensors").write_bytes(Path("weights.bin").read_bytes()[:100_000])
+    assert "cut short" in refused("onnx", "cut.safetensors")
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_several_sets_of_weights_need_a_key(own, state):
+    described = models.Description("untidy_networks:Plain", size=(128, 64), normalize="none", depth="metres")
+    state, described = (Plain().state_dict(), described) if own else (state, models.Description())
+    average = {key: value + 1 for key, value in state.items()}
+    torch.save({"model": state, "averages": {"ema": prefixed("module.", average)}}, "both.pt")
+    for key, message in ((None, "pass --key with one of model; averages.ema"), ("best", "no weights under 'best'")):
+        with pytest.raises(InputError, match=message):
+            models.load("both.pt", replace(described, key=key))
+    for key, expected in (("model", state), ("ema", average), ("averages.ema.module", average)):
+        model = models.load("both.pt", replace(described, key=key))
+        torch.testing.assert_close(model.bare_network.state_dict(), expected, rtol=0, atol=0)
 
 
 def test_reports_and_skips_extra_tensors(state):
@@ -80,7 +128,8 @@ def test_never_runs_code_from_a_file():
 
     torch.save({"net": Payload()}, "zip.pt")
     Path("plain.pkl").write_bytes(pickle.dumps(Payload(), protocol=2))
-    for name in ("zip.pt", "plain.pkl"):
+    torch.save(Plain(), "whole.pt")
+    for name in ("zip.pt", "plain.pkl", "whole.pt"):
         assert "carries code" in refused("onnx", name)
     assert not Path("ran").exists()
 

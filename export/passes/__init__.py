@@ -5,7 +5,7 @@ from .float_sums import sum_in_float
 from .fold import simplify, tidy_frontend
 from .half import ToHalf
 from .marks import LowerMarks, is_mark, mark_half
-from .naming import name_by_module
+from .naming import clear_notes, name_by_module
 from .rounding import round_like_gpu
 from .storage import pack, unpack
 
@@ -18,6 +18,7 @@ __all__ = [
     "OPSET",
     "LowerMarks",
     "ToHalf",
+    "clear_notes",
     "flatten",
     "is_mark",
     "mark_half",

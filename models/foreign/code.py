@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import sys
 import traceback
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cache
@@ -29,9 +30,13 @@ def source_line(frames: Iterable[tuple[FrameType, int]]) -> str | None:
 
 @contextmanager
 def user_code(failure: str, hint: str = "") -> Iterator[None]:
-    """Turn whatever the block raises into one line that starts with `failure`. Its prints go to stderr."""
+    """Turn whatever the block raises into one line that starts with `failure`. Its prints go to stderr.
+
+    Its warnings, mostly of what PyTorch has deprecated since the code was written, are dropped.
+    """
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             yield
     except PanoexportError:
         raise

@@ -1,5 +1,6 @@
 """The work behind `lenses` and `mask`: each reads a camera's own frames, and writes one file and its preview."""
 
+import itertools
 import math
 import zlib
 from collections.abc import Iterator, Sequence
@@ -73,23 +74,32 @@ def write_mask(sources: Sequence[Path], output: Path) -> dict[str, Any]:
 
 def _as_measured(frames: Iterator[NDArray], name: str) -> Iterator[NDArray]:
     """What a mask lies over: a raw frame as it is, but one eye of a stereo pair, and a cubemap's panorama."""
+    projection = None
     for frame in frames:
         small = projections.thumbnail(frame)
-        if small.std() < projections.CLEAR_CONTRAST:
+        if small.std() < projections.CLEAR_CONTRAST:  # a fade, or a dark spell
             continue
-        if circles.is_dual_fisheye(frame, small):
-            yield frame
-        else:
-            yield projections.recognise(frame, name, fov=(360, 180)).unpack(frame)
+        if projection is None:
+            is_raw = circles.is_dual_fisheye(frame, small)
+            projection = projections.Projection() if is_raw else projections.recognise(frame, name, fov=(360, 180))
+        yield projection.unpack(frame)
 
 
 def _find_turn(frames: Sequence[NDArray], lenses: Lenses) -> int:
-    """The quarter turn that brings the first lens nearest to upright. The seam is the same for all four."""
+    """The quarter turn that brings the first lens nearest to upright.
+
+    The seam is the same for all four, so each is stitched and votes for where it finds up. The engine leans
+    towards taking a frame as it comes, and asking all four ways cancels that.
+    """
+    votes = np.zeros(4)
     with Engine("panolite", "cpu") as engine:
-        _, left, top = np.mean([engine(Picture(frame, lenses=lenses)).up for frame in frames], axis=0)
-    if math.hypot(left, top) < 0.5:  # the lenses look up and down
-        return 0
-    return round(math.degrees(math.atan2(-left, top)) / 90) % 4 * 90
+        for frame, quarters in itertools.product(frames[::3], range(4)):
+            scene = engine(Picture(frame, lenses=stand_upright(lenses, 90 * quarters)))
+            _, left, top = scene.up
+            if math.hypot(left, top) > 0.5:  # otherwise the lenses look up and down, and any turn will do
+                further = round(math.atan2(-left, top) / (math.pi / 2))
+                votes[(quarters + further) % 4] += 1 if scene.usable else 0.3
+    return 90 * int(votes.argmax())
 
 
 def _degrees_of(rotation: NDArray) -> float:

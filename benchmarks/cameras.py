@@ -103,8 +103,8 @@ def fitting(count: int) -> Iterator[list[Any]]:
         angles.append(simulation.worst_error_deg(fitted, true))
         stitched, direct = (engine.raw(each)["depth"] for each in (Picture(frame, lenses=fitted), panorama))
         depths.append(100 * float(np.abs(stitched / direct - 1).mean()))
-    yield ["Largest angle between fitted and true rays, degrees", len(angles), float(np.median(angles)), max(angles)]
-    yield ["Mean difference from the panorama's depth, %", len(depths), float(np.median(depths)), max(depths)]
+    for label, errors, goal in (("Worst ray, degrees", angles, 0.5), ("Depth against the panorama's, %", depths, 2)):
+        yield [label, goal, sum(error < goal for error in errors), float(np.median(errors)), max(errors)]
 
 
 def main() -> None:
@@ -112,7 +112,7 @@ def main() -> None:
     parser.add_argument("--accuracy", action="store_true", help="instead, fit 24 random cameras (a few minutes)")
     cv2.setNumThreads(1)
     if parser.parse_args().accuracy:
-        table(["Of 24 cameras", "Fitted", "Median", "Worst"], fitting(24))
+        table(["Error", "Goal", "Cameras of 24 within it", "Median", "Worst"], fitting(24))
         return
     table(["JPEG width", "Network width", "OpenCV, ms", "panoexport, ms", "Mean change, grey levels"], decoding())
     table(["Raw frame width", "Network width", "Fixed rotation, ms", "New rotation each frame, ms"], stitching())

@@ -57,9 +57,10 @@ def fit_lenses(frames: Iterable[NDArray], name: str = "the frame") -> LensFit:
 
     seam = Seam([np.log(grey + np.float32(16)) for grey in greys])
     rough = [seam.refine(proposal, _COARSE_STEPS) for proposal in seam.proposals(pair, count=5)]
-    pair = max(rough, key=seam.evidence)
+    pair = seam.refine(max(rough, key=seam.evidence), _FINE_STEPS)
     k1 = lines.estimate_k1(greys, pair) if pair.is_well_seen else None  # or a wrong centre passes for distortion
-    pair = seam.refine(pair if k1 is None else replace(pair, k1=k1), _FINE_STEPS)
+    if k1 is not None:
+        pair = seam.refine(replace(pair, k1=k1), _FINE_STEPS)
 
     errors = seam.errors(pair.lenses())
     if seam.evidence(pair) < _LEAST_EVIDENCE or len(errors) < _LEAST_SECTORS:

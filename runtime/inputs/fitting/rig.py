@@ -37,7 +37,7 @@ def find_rig(frames: Iterable[NDArray], name: str) -> tuple[NDArray, NDArray]:
     """
     small = [_shrunk(frame) for frame in frames]
     if len(small) < _LEAST_FRAMES:
-        raise InputError(f"{name} has {len(small)} frames; finding the rig needs at least {_LEAST_FRAMES}")
+        raise InputError(f"{name} has {len(small)} well-lit frames; finding the rig needs at least {_LEAST_FRAMES}")
     mean = mean_frame(small)
     inside = _inside_lenses(mean)
     slopes = np.array([_slopes(frame) for frame in small])  # [F, h, w] complex: across + i * down

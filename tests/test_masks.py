@@ -68,6 +68,7 @@ def test_a_fourth_channel_that_is_only_padding_hides_nothing(room):
     for value in (0, 255):
         picture = as_picture(np.dstack([room, np.full_like(room[..., 0], value)]))
         assert picture.seen(SIZE) is None and (picture.pixels == room).all()
+    assert (as_picture(Image.fromarray(room).convert("CMYK")).pixels == room).all()
 
 
 def test_masks_add_up_and_follow_a_crop(room):

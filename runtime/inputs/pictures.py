@@ -203,7 +203,9 @@ def check_frame(shape: tuple[int, ...], dtype: Any) -> None:
 
 def _as_frame(source: Any) -> tuple[NDArray, NDArray | None]:
     """Checked [H, W, 3] pixels, and where they are opaque if they came with an alpha channel that hides any."""
-    if not hasattr(source, "__array__") and not isinstance(source, Image.Image):
+    if isinstance(source, Image.Image):
+        source = source.convert("RGB") if source.mode == "CMYK" else source  # whose fourth channel is no alpha
+    elif not hasattr(source, "__array__"):
         raise InputError(f"expected an array or a path; got {type(source).__name__}")
     pixels = np.asarray(source)
     if pixels.ndim == 3 and pixels.shape[2] == 4 and pixels.dtype == np.uint8 and pixels.size:

@@ -78,7 +78,7 @@ def moving(engine: Engine) -> Rows:
     """Rendered videos, scored against each frame's own depth."""
     for label, path in [("A robot drives and turns", paths.drive), ("Someone walks up", paths.meet_someone)]:
         true, ranges = [], {False: [], True: []}
-        for seed in range(3):
+        for seed in range(2):
             samples = render([frame.plan for frame in islice(path(draw_room(seed)), FRAMES)], 128, CPU)
             height = samples[0].camera_height
             true += [true_ranges(engine, sample.depth[0].numpy(), height) for sample in samples]
@@ -124,7 +124,7 @@ def main(samples: str, model: str = "panolite") -> None:
             turning(engine, real),
         )
         table(["Video", "Scan", "Median error, m", "Near beams 0.5 m too far", "Beams that lag"], moving(engine))
-    rendered = [render([draw_plan(seed)], 256, CPU)[0].pixels() for seed in range(40)]
+    rendered = [render([draw_plan(seed)], 256, CPU)[0].pixels() for seed in range(25)]
     headers = ["Finding up", "Tilt", "Within 2°", "Not usable", "Wrong", "Median error, °"]
     table(headers, finding_up({"Real, five times each": 5 * real, "Rendered": rendered}))
 

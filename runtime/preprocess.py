@@ -47,7 +47,7 @@ class Request:
         )
         if self.camera_height is not None and self.ceiling_height is not None:
             raise InputError("give the camera's height or the ceiling's, not both: either one sets the scale")
-        _stated(self.up)
+        _stated(self.up)  # refuses a bad one before any frame is read
         if self.mask is not None:
             self.mask = masks.read_mask(self.mask)
 
@@ -122,8 +122,8 @@ def prepare(source: Any, card: Card, request: Request, device: str = "cpu", last
 def _place(source: Any, card: Card, request: Request) -> Picture:
     lenses = request.lenses or lenses_for(card, None)
     picture = as_picture(source, request.bgr, request.fov, width=decoding_width(card), lenses=lenses)
-    if card.lenses is not None and picture.lenses is not lenses:
-        lenses_for(card, picture.lenses)
+    if card.lenses is not None and picture.lenses != lenses:
+        lenses_for(card, picture.lenses)  # refuses a picture that brings other lenses
     return picture.masked(request.mask)
 
 

@@ -1,3 +1,4 @@
+import copy
 import json
 import logging
 import subprocess
@@ -115,6 +116,17 @@ def test_raw_fisheye_frames_are_stitched_checked_and_levelled(lite, room):
             assert degrees_between(scene.up, rotation[2]) < 1
             assert np.median(np.abs(scene.depth / expected.depth - 1)) < 0.02
         assert 0.5 < np.isnan(engine(one_lens, 1.5, up=rotation[2]).depth).mean() < 0.65
+
+
+def test_a_graph_with_lenses_refuses_others(lite, room):
+    built_in, other = fisheyes.camera(), fisheyes.camera(fov=200)
+    backend = copy.copy(lite.backend)
+    backend.card = replace(lite.card, frame_size=built_in.frame_size, level=True, lenses=built_in.to_dict())
+    engine = Engine(backend, lenses=built_in)
+    assert engine.lenses == Engine(backend).lenses
+    for attempt in (lambda: Engine(backend, lenses=other), lambda: engine(Picture(room, lenses=other))):
+        with pytest.raises(InputError, match="other lenses"):
+            attempt()
 
 
 def test_non_finite_output_is_an_error(room):

@@ -33,6 +33,7 @@ class Orientation(NamedTuple):
 
 
 def orient(thumbnail: NDArray, ups: list[NDArray]) -> list[Orientation]:
+    """Judge a thumbnail as it would look if each of the unit vectors `ups` were up."""
     views = [thumbnail if up[2] == 1 else sphere.rotate(thumbnail, sphere.level_frame(up)) for up in ups]
     return [Orientation(*each) for each in zip(ups, views, classify(views))]
 

@@ -124,7 +124,8 @@ def test_a_graph_with_lenses_refuses_others(lite, room):
     backend.card = replace(lite.card, frame_size=built_in.frame_size, level=True, lenses=built_in.to_dict())
     engine = Engine(backend, lenses=built_in)
     assert engine.lenses == Engine(backend).lenses
-    for attempt in (lambda: Engine(backend, lenses=other), lambda: engine(Picture(room, lenses=other))):
+    raw = Picture(fisheyes.photograph(room, other), lenses=other)
+    for attempt in (lambda: Engine(backend, lenses=other), lambda: engine(raw)):
         with pytest.raises(InputError, match="other lenses"):
             attempt()
 

@@ -64,7 +64,7 @@ def test_three_models_of_real_theta_lenses_agree(samples):
 @pytest.mark.parametrize("name", ["insta360.camchain.yaml", "theta_s.camchain.yaml:cam3,cam2"])
 def test_real_camchains_stitch_what_their_lenses_see(name, samples, room):
     lenses = Lenses.read(f"{samples}/fisheye/{name}")
-    assert lenses.seen(SIZE) is None and lenses.lenses[1].rotation[2][2] < -0.999
+    assert stitching.seen(lenses, SIZE) is None and lenses.lenses[1].rotation[2][2] < -0.999
     if lenses.frame_size[0] > 2000:  # the same lenses at a quarter of the size, to be quick
         chain = lenses.to_dict()
         for lens in chain.values():
@@ -195,11 +195,11 @@ def test_what_no_lens_sees_is_unseen(room):
     alone = Lenses.from_dict({"cam0": camera().to_dict()["cam0"] | {"fov": 180, "frame_size": [640, 640]}})
     picture, rotation = Picture(photograph(room, alone), lenses=alone), lean(np.random.default_rng(0), 40)
     ahead = (sphere.rays(256) @ rotation.T)[..., 0]
-    seen = picture.seen(SIZE, rotation)
+    seen = stitching.seen(alone, SIZE, rotation)
     assert seen[ahead > 0.01].all() and not seen[ahead < -0.01].any()
     assert not picture.at(SIZE, rotation=rotation)[~seen].any()
 
-    seen, ahead = camera(fov=170).seen(SIZE), np.abs(sphere.rays(256)[..., 0])
+    seen, ahead = Picture(room, lenses=camera(fov=170)).seen(SIZE), np.abs(sphere.rays(256)[..., 0])
     assert seen[ahead > 0.09].all() and not seen[ahead < 0.06].any()
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from helpers import lean, refused, run, save_picture, save_video
+from helpers import refused, run, save_picture, save_video
 from PIL import Image
 
 from panoexport.runtime import InputError, Picture
@@ -92,8 +92,8 @@ def test_no_hidden_pixel_leaks_into_what_counts_as_seen(lenses, seed):
     rng = np.random.default_rng(seed)
     seen = np.roll(patch_hidden(512), rng.integers(512, size=2), axis=(0, 1))
     frame = np.dstack([~seen] * 3).astype(np.uint8) * 255
-    picture, rotation = Picture(frame, lenses=lenses).masked(seen), lean(rng, 50)
-    brightness, counted = picture.at(SIZE, rotation=rotation)[..., 0], picture.seen(SIZE, rotation)
+    picture = Picture(frame, lenses=lenses).masked(seen)
+    brightness, counted = picture.at(SIZE)[..., 0], picture.seen(SIZE)
     assert brightness[counted].max() <= 1 and (~counted).sum() < 1.3 * np.count_nonzero(brightness)
 
 

@@ -55,6 +55,12 @@ def test_a_name_is_only_a_name(name, walk):
     assert len(list(Video(path))) == 3
 
 
+def test_a_title_that_is_not_utf_8_is_no_damage(walk):
+    path = record("a.mkv", walk[:3], metadata={"title": "cafe"})
+    path.write_bytes(path.read_bytes().replace(b"cafe", b"caf\xe9"))
+    assert len(list(Video(path))) == 3
+
+
 def test_a_playlist_is_not_followed(walk):
     record("other.mp4", walk[:3])
     Path("list.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")

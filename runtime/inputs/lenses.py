@@ -130,9 +130,3 @@ class Lenses:
         from . import stitching
 
         return stitching.stitch(frame, self, size, rotation)
-
-    def seen(self, size: Size, rotation: NDArray | None = None) -> NDArray | None:
-        """[H, W] bool over a panorama of `size`, false where no lens sees; None if there is no such place."""
-        from . import stitching
-
-        return stitching.seen(self, size, rotation)

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,9 +86,14 @@ class Movie:
     def _opened(self) -> Iterator["InputContainer"]:
         import av
 
+        address = f"file:{self._path.resolve()}"  # so that FFmpeg cannot take the start of a name for a protocol
+        options: dict[str, Any] = {"container_options": {"format_whitelist": _CONTAINERS}}
         try:
-            # With the protocol spelled out, FFmpeg cannot take the start of a name for one.
-            container = av.open(f"file:{self._path.resolve()}", container_options={"format_whitelist": _CONTAINERS})
+            try:
+                container = av.open(address, "r", **options)
+            except UnicodeDecodeError:  # a title that is not UTF-8, which only the PyAV of Python 3.10 trips over
+                options["metadata_errors"] = "ignore"
+                container = av.open(address, "r", **options)
         except PermissionError as error:
             raise InputError(f"{self.name}: {error.strerror}") from error
         except (av.FFmpegError, ValueError) as error:

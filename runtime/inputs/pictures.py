@@ -76,22 +76,19 @@ class Picture:
             pixels = cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_BGR2RGB)
         return pixels if rotation is None else sphere.rotate(pixels, rotation)
 
-    def seen(self, size: Size, rotation: NDArray | None = None) -> NDArray | None:
-        """[H, W] bool to go with `at`, false where it is cropped or masked; None if nothing is. Do not write to it."""
+    def seen(self, size: Size) -> NDArray | None:
+        """[H, W] bool over the sphere, false where it is cropped or masked; None if nothing is. Do not write to it."""
         if self.lenses is not None:
             if self.mask is None:
-                return stitching.seen(self.lenses, size, rotation)
-            return stitching.stitch_mask(self.mask, self.lenses, self.size, size, rotation)
-        if self.window is not None:
-            seen = self.window.mask(size)
-            if self.mask is not None:
-                rows, columns = self.window.indices(size)
-                seen[np.ix_(rows, columns)] = masks.resize_mask(self.mask, (len(columns), len(rows)))
-        elif self.mask is not None:
-            seen = masks.resize_mask(self.mask, size)
-        else:
-            return None
-        return seen if rotation is None else sphere.rotate(masks.as_hidden(seen), rotation) == 0
+                return stitching.seen(self.lenses, size)
+            return stitching.stitch_mask(self.mask, self.lenses, self.size, size)
+        if self.window is None:
+            return None if self.mask is None else masks.resize_mask(self.mask, size)
+        seen = self.window.mask(size)
+        if self.mask is not None:
+            rows, columns = self.window.indices(size)
+            seen[np.ix_(rows, columns)] = masks.resize_mask(self.mask, (len(columns), len(rows)))
+        return seen
 
     def masked(self, mask: masks.MaskSource | None) -> "Picture":
         """The same picture, with what `mask` hides unseen too."""

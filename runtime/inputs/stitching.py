@@ -85,12 +85,12 @@ def seen(lenses: Lenses, size: Size, rotation: NDArray | None = None) -> NDArray
     return None if _see_everything(lenses) else _coverage(lenses, size, _as_key(rotation))
 
 
-def stitch_mask(mask: NDArray, lenses: Lenses, frame_size: Size, size: Size, rotation: NDArray | None) -> NDArray:
+def stitch_mask(mask: NDArray, lenses: Lenses, frame_size: Size, size: Size) -> NDArray:
     """[H, W] bool over the panorama, from a mask over the raw frame: false wherever a hidden pixel has a part."""
     shrunk_size = _shrunk_size(lenses, frame_size, size)
     hidden = masks.as_hidden(masks.resize_mask(mask, shrunk_size))
-    stitched = _plan(lenses, shrunk_size, size, _as_key(rotation)).sample(cv2.cvtColor(hidden, cv2.COLOR_GRAY2RGBA))
-    covered = seen(lenses, size, rotation)
+    stitched = _plan(lenses, shrunk_size, size, None).sample(cv2.cvtColor(hidden, cv2.COLOR_GRAY2RGBA))
+    covered = seen(lenses, size)
     return stitched[..., 0] == 0 if covered is None else (stitched[..., 0] == 0) & covered
 
 

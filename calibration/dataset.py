@@ -41,7 +41,7 @@ class CalibrationSet:
     """
 
     def __init__(self, source: Path, card: Card) -> None:
-        self._source, self._card = source, replace(card, level=False)
+        self._source, self._card = source, replace(card, level=False, bgr=False)
         self._is_video = source.suffix.lower() in video.SUFFIXES and not source.is_dir()
         self._paths = [] if self._is_video else require_pictures(source)
         total = video.Video(source).count if self._is_video else len(self._paths)

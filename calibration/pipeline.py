@@ -37,6 +37,8 @@ def calibrate(
     if full.card.precision != "fp32":
         state = "already quantised" if full.card.precision == "int8" else "FP16"
         raise InputError(f"{model} is {state}; calibrate the FP32 export, which the result is judged against")
+    if full.card.lenses is not None:
+        raise InputError(f"{model} takes raw fisheye frames: calibrate a plain export, and add --lenses to the result")
     dataset = CalibrationSet(Path(images), full.card)
     recipe = f"{method}, depth {budget.depth:g}, IoU {budget.iou:g}, pictures {dataset.digest}"
     card = replace(full.card, precision="int8", calibration=recipe)

@@ -46,7 +46,7 @@ def network_options(*output_flags: str) -> Callable[[Callable[..., None]], Calla
         "key": (["--key"], "NAME", "Which weights, if the checkpoint has several sets."),
         "size": (["--size"], "WxH", "Your network: the size that it takes."),
         "resize": (["--resize"], "FILTER", "Your network: the filter that it was trained with; area unless given."),
-        "normalize": (["--normalize"], "HOW", "Your network: none, imagenet, or three means and three deviations."),
+        "normalize": (["--normalize"], "HOW", "Your network: none, imagenet, or R,G,B means and R,G,B deviations."),
         "depth": (["--depth"], "KIND", "Your network: metres, camera-heights, relative or inverse."),
         "outputs": ([*output_flags, "--network-output"], "NAME", "Your network: the output's name or index."),
     }

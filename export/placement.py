@@ -8,14 +8,12 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection
 from functools import cache
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import onnx_ir as ir
 import onnxruntime
-from numpy.typing import NDArray
 
-from panoexport.runtime import progress
+from panoexport.runtime import preprocess, progress
 from panoexport.runtime.backends import host_inputs, ort
 from panoexport.runtime.evaluation import differences
 
@@ -125,8 +123,8 @@ def _joined_to_layers(nodes: Collection[ir.Node]) -> set[ir.Node]:
     return set(nodes) - apart
 
 
-def _large_values(graph: "Graph", frame: NDArray) -> set[str]:
-    """The names of the FP32 values that come near FP16's limit on this frame."""
+def _large_values(graph: "Graph", picture: Any) -> set[str]:
+    """The names of the FP32 values that come near FP16's limit on this picture."""
     model = graph.model.clone()
     body = model.graph
     names: list[str] = []
@@ -150,5 +148,6 @@ def _large_values(graph: "Graph", frame: NDArray) -> set[str]:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.enable_mem_pattern = options.enable_mem_reuse = False
     session = onnxruntime.InferenceSession(ir.to_proto(model).SerializeToString(), options, providers=[ort.CPU])
-    (measured,) = session.run(None, host_inputs(graph.card, [frame], [np.eye(3)]))
+    prepared = preprocess.prepare(picture, graph.card, preprocess.Request(up="level", checks=False))
+    (measured,) = session.run(None, host_inputs(graph.card, [prepared.frame], [prepared.rotation]))
     return {name for name, peak in zip(names, measured) if peak > _LARGEST_SAFE}

@@ -1,27 +1,30 @@
 """What the searches for FP16 and for INT8 layers share: judging a trial, and ranking parts by the harm they do."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from panoexport.runtime import Card, Engine, progress, read_picture
+from panoexport.runtime import Card, Engine, Picture, progress
 from panoexport.runtime.evaluation import checks, differences
+from panoexport.runtime.inputs.lenses import Lenses
 
 Part = TypeVar("Part")
 
 
-def room_frames(card: Card) -> list[NDArray]:
-    """The built-in rooms, as the graph takes them."""
-    return [read_picture(room).at(card.graph_size) for room in checks.ROOMS]
+def room_frames(card: Card) -> list[Path | Picture]:
+    """The built-in rooms, as the model takes them."""
+    lenses = None if card.lenses is None else Lenses.from_dict(card.lenses)
+    return [checks._frame(room, lenses) for room in checks.ROOMS]
 
 
 class Judge:
     """Compares models with a reference, which is run only once. It closes each engine that it is given."""
 
     def __init__(
-        self, reference: Engine, frames: Sequence[NDArray], limits: differences.Limits, alignment: str = "none"
+        self, reference: Engine, frames: Sequence[Any], limits: differences.Limits, alignment: str = "none"
     ) -> None:
         self._frames, self._limits, self._alignment = list(frames), limits, alignment
         self._expected = _outputs(reference, self._frames)
@@ -32,7 +35,7 @@ class Judge:
         return differences.summarise([differences.measure(*pair, self._alignment) for pair in pairs], self._limits)
 
 
-def _outputs(engine: Engine, frames: list[NDArray]) -> list[dict[str, NDArray]]:
+def _outputs(engine: Engine, frames: list[Any]) -> list[dict[str, NDArray]]:
     with engine:
         outputs = engine.raw(frames, up="level")
     return [dict(zip(outputs, rows)) for rows in zip(*outputs.values())]

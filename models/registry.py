@@ -147,7 +147,8 @@ def _find_code(arch: str) -> tuple[str, Callable[..., nn.Module]]:
     source, _, name = arch.rpartition(":")
     if not source or not name or name.endswith(".py"):
         raise InputError(f"name the class or function that builds the network: --arch {arch.rstrip(':')}:NAME")
-    module = foreign.import_module(source)
+    with foreign.on_cpu():
+        module = foreign.import_module(source)
     registered = {known: row.build for known, row in ARCHITECTURES.items() if row.description}
     build = registered.get(name) or getattr(module, name, None)
     if not callable(build):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -107,6 +108,10 @@ def test_held_out_pictures_are_never_calibrated_on(photographs):
     for n, frame in enumerate(frames * 2):
         save_picture(f"twice/{n}.png", frame)
     card = Card.read(files.BUILTIN_ONNX)
+    first, from_bgr = (
+        next(CalibrationSet(Path("twice"), replace(card, bgr=bgr)).for_ranges()) for bgr in (False, True)
+    )
+    np.testing.assert_array_equal(from_bgr, first)  # the engine that runs them swaps the channels itself
     for source in (Path("twice"), save_video("walk.mp4", frames)):
         views = CalibrationSet(source, card)
         used, held = ({int(frame.sum()) for frame in some} for some in (views.for_ranges(), views.for_judging()))

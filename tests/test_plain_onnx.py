@@ -154,6 +154,17 @@ def test_a_layer_that_fp16_spoils_is_found_and_the_rest_stay_in_fp16(offset):
     assert in_fp32 == ["/delicate/Conv", "/head/Conv"]
 
 
+def test_a_cameras_front_end_stays_in_fp32(samples, rooms):
+    plain(untidy.Plain)
+    camera = "--lenses", samples / "fisheye/insta360.camchain.yaml", "--input-size", "512x256"
+    run("onnx", "plain.onnx", *METRES, *camera, "-o", "camera.onnx")
+    assert "99.7% of the multiply-adds" in run("onnx", "camera.onnx", "--fp16").stderr
+    nodes = list(ir.load("camera.fp16.onnx").graph)
+    first_half = next(node for node in nodes if node.outputs[0].dtype == HALF)
+    assert [node.op_type for node in first_half.successors()] == ["Conv"]
+    assert "add --lenses to the result" in refused("calibrate", "camera.onnx", rooms)
+
+
 def test_says_so_when_little_can_be_fp16():
     plain(lambda: nn.Conv2d(3, 1, 3, padding=1))
     assert "only 0.0% of the multiply-adds" in run("onnx", "plain.onnx", *METRES, "--fp16").stderr

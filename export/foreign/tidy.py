@@ -26,8 +26,8 @@ def tidy(model: ir.Model) -> ir.Model:
     _simplify(model)
     while fold_grids(model):
         _simplify(model)
-    if not varying_values(model.graph).issuperset(model.graph.outputs):
-        raise InputError("an output of the graph does not depend on the picture: choose another with --output")
+    if varying_values(model.graph).isdisjoint(model.graph.outputs):
+        raise InputError("the graph's output does not depend on the picture: choose another with --output")
     _require_fixed_shapes(model.graph)
     unroll_taps(model)
     lower_opset(model)

@@ -58,7 +58,8 @@ def _map_tensors(function: Callable[[Tensor], Tensor], value: Any) -> Any:
         return function(value)
     if isinstance(value, dict | list):
         for key in list(value) if isinstance(value, dict) else range(len(value)):
-            value[key] = _map_tensors(function, value[key])
+            if (mapped := _map_tensors(function, value[key])) is not value[key]:
+                value[key] = mapped
     return value
 
 
@@ -90,6 +91,8 @@ class Adapter(nn.Module):
         outputs = {}
         for name, source in self._sources.items():
             maps = results[source.name].float().reshape(image.shape[0], *source.maps)
+            if not torch.is_grad_enabled():
+                maps = maps.detach()  # it may be a view of a parameter
             if source.resized:
                 maps = F.interpolate(maps, source.resized, mode="bilinear")
             outputs[name] = maps.reshape(image.shape[0], *source.shape)

@@ -6,12 +6,10 @@ Memory is read after a warm-up and after `--frames` more; 10000 takes a few minu
 
 import argparse
 import itertools
-import runpy
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
@@ -27,7 +25,7 @@ from panoexport.apps.ros.node import PanoramaNode, message_class, new_message
 from panoexport.runtime import Engine, Lenses, read_picture
 from panoexport.runtime.evaluation import checks
 from panoexport.runtime.geometry import sphere
-from panoexport.runtime.inputs.simulation import photograph
+from panoexport.runtime.inputs.simulation import camera, photograph
 
 WIDTH, HEIGHT = 1920, 960
 WARM_UP, TIMED = 20, 60
@@ -73,9 +71,9 @@ def node_with(model: str, case: Case) -> Iterator[PanoramaNode]:
     rclpy.shutdown()
 
 
-def frame_by_frame(node: PanoramaNode, camera: list[Any]) -> Callable[[], None]:
+def frame_by_frame(node: PanoramaNode, sent: list[Any]) -> Callable[[], None]:
     """A function that takes the next message through the node. Its stamp is zero, so it gets the time of arrival."""
-    kind, serialised = type(camera[0]), itertools.cycle([serialize_message(message) for message in camera])
+    kind, serialised = type(sent[0]), itertools.cycle([serialize_message(message) for message in sent])
 
     def step() -> None:
         node.receive(deserialize_message(next(serialised), kind))
@@ -123,14 +121,13 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=500)
     arguments = parser.parse_args()
 
-    lenses = runpy.run_path(str(Path(__file__).parents[1] / "tests/fisheyes.py"))["camera"]((WIDTH, HEIGHT))
     level = ("up:=level",)
     cases = {
         "rgb8, `up:=level`": Case(level),
         "rgb8, tilted, with up known": Case(("up:=[-0.087, 0.0, 0.996]",), tilt_degrees=5),
         "rgb8, level, checked from the picture": Case(),
         "rgb8, tilted, levelled from the picture": Case(tilt_degrees=5),
-        "rgb8 dual fisheye, `up:=level`": Case(level, lenses=lenses),
+        "rgb8 dual fisheye, `up:=level`": Case(level, lenses=camera((WIDTH, HEIGHT))),
         "JPEG, `up:=level`": Case((*level, "compressed:=true"), compressed=True),
         "rgb8, `up:=level`, all four topics": Case(level, EVERYTHING),
     }

@@ -1,11 +1,14 @@
 """`ros`: a live ROS 2 node."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from .common import arch_option, open_model
+
+if TYPE_CHECKING:
+    from panoexport.runtime.description import Arch
 
 _ROS_PACKAGES = "diagnostic_msgs", "rcl_interfaces", "rclpy", "sensor_msgs", "tf2_msgs", "visualization_msgs"
 
@@ -14,7 +17,7 @@ _ROS_PACKAGES = "diagnostic_msgs", "rcl_interfaces", "rclpy", "sensor_msgs", "tf
 @click.argument("model")
 @click.argument("ros_arguments", metavar="[--ros-args ...]", nargs=-1, type=click.UNPROCESSED)
 @arch_option
-def ros(model: str, ros_arguments: tuple[str, ...], arch: Any) -> None:
+def ros(model: str, ros_arguments: tuple[str, ...], arch: "Arch") -> None:
     """A ROS 2 node that turns a 360-degree camera's images into scans, clouds and depth.
 
     Its settings are ROS parameters, and it listens to the topic `image`:

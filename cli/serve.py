@@ -3,11 +3,14 @@
 import logging
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from .common import PATH, arch_option, device_option, open_model
+
+if TYPE_CHECKING:
+    from panoexport.runtime.description import Arch
 
 log = logging.getLogger("panoexport")
 
@@ -34,7 +37,7 @@ def serve(
     lenses: str | None,
     mask: Path | None,
     workers: int | None,
-    arch: Any,
+    arch: "Arch",
     device: str,
     **limits: Any,
 ) -> None:

@@ -5,7 +5,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from fisheyes import camera, photograph
 from helpers import degrees_between, lean
 from ros_helpers import SECOND, START, cloud_of, compressed, image, imu, new, quaternion, rotation_in, transforms
 
@@ -17,6 +16,7 @@ from panoexport.apps.ros.messages import DEPTH, LAYOUT, POINTS, SCAN, TF, Level
 from panoexport.apps.ros.stamps import stamp_of
 from panoexport.runtime import Engine, InputError, Scene
 from panoexport.runtime.geometry import sphere
+from panoexport.runtime.inputs.simulation import camera, photograph
 
 ORANGE = np.full((8, 16, 3), (200, 120, 40), np.uint8)
 

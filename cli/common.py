@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from panoexport.runtime import Engine
     from panoexport.runtime.description import Arch
 
+#: The start of the parameters' names that `network_options` collects.
+_NETWORK = "network_"
 PATH = click.Path(path_type=Path)
 device_option = click.option("--device", default="auto", metavar="DEVICE", help="auto, cpu or cuda[:N].")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
@@ -38,36 +40,47 @@ def _parse_json_object(ctx: click.Context, parameter: click.Parameter, text: str
     return options
 
 
+def _network_option(field: str, *flags: str, metavar: str, text: str, **settings: Any) -> Callable[..., Any]:
+    return click.option(*flags, f"{_NETWORK}{field}", metavar=metavar, help=text, **settings)
+
+
 def network_options(*output_flags: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """`--arch` and the options that describe a network. The command gets them as one `arch`, or None."""
-    options = {
-        "arch": (["--arch"], "NAME", "A checkpoint's network: FILE.py:NAME, package.module:NAME or a built-in name."),
-        "options": (["--arch-options"], "JSON", "Your network: the arguments of --arch."),
-        "key": (["--key"], "NAME", "Which weights, if the checkpoint has several sets."),
-        "size": (["--size"], "WxH", "Your network: the size that it takes."),
-        "resize": (["--resize"], "FILTER", "Your network: the filter that it was trained with; area unless given."),
-        "normalize": (["--normalize"], "HOW", "Your network: none, imagenet, or R,G,B means and R,G,B deviations."),
-        "depth": (["--depth"], "KIND", "Your network: metres, camera-heights, relative or inverse."),
-        "outputs": ([*output_flags, "--network-output"], "NAME", "Your network: the output's name or index."),
-    }
-    settings: dict[str, dict[str, Any]] = {
-        "options": {"callback": _parse_json_object},
-        "size": {"callback": parse_size},
-        "outputs": {"multiple": True},
-    }
+    """The fields of a `Description`, which the command gets as one `arch`; that is None if none was given."""
+    options = [
+        _network_option("arch", "--arch", metavar="NAME", text="FILE.py:NAME, package.module:NAME or a built-in name."),
+        _network_option(
+            "options", "--arch-options", metavar="JSON", text="The arguments of --arch.", callback=_parse_json_object
+        ),
+        _network_option("key", "--key", metavar="NAME", text="Which weights, if the checkpoint has several sets."),
+        _network_option("size", "--size", metavar="WxH", text="Your network's input size.", callback=parse_size),
+        _network_option("resize", "--resize", metavar="FILTER", text="Your network's filter; area unless given."),
+        _network_option(
+            "normalize", "--normalize", metavar="HOW", text="Your network's: none, imagenet, or M,M,M,SD,SD,SD."
+        ),
+        _network_option(
+            "depth", "--depth", metavar="KIND", text="Your network's: metres, camera-heights, relative or inverse."
+        ),
+        _network_option(
+            "outputs",
+            *output_flags,
+            "--network-output",
+            metavar="NAME",
+            text="Which of your network's outputs: NAME, INDEX or MEANING=NAME.",
+            multiple=True,
+        ),
+    ]
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
         def with_description(*arguments: Any, **values: Any) -> None:
             from panoexport.runtime.description import Description
 
-            stated = {name: value for name in options if (value := values.pop(f"network_{name}"))}
+            fields = {key.removeprefix(_NETWORK): values.pop(key) for key in list(values) if key.startswith(_NETWORK)}
+            stated = {field: value for field, value in fields.items() if value}
             command(*arguments, arch=Description(**stated) if stated else None, **values)
 
-        for name, (flags, metavar, text) in reversed(options.items()):
-            click.option(*flags, f"network_{name}", metavar=metavar, help=text, **settings.get(name, {}))(
-                with_description
-            )
+        for option in reversed(options):
+            option(with_description)
         return with_description
 
     return decorate

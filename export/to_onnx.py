@@ -71,10 +71,13 @@ class _Source(NamedTuple):
     make: Callable[[], tuple[Graph, differences.Difference | None]]
 
 
+def _kind(source: files.PathLike) -> Kind:
+    """To export, the built-in model's name stands for its checkpoint."""
+    return Kind.CHECKPOINT if source == files.BUILTIN_NAME else model_files.kind_of(files.existing(source))
+
+
 def _open(path: files.PathLike, description: Description, fp16: bool = False, batch: int = 1) -> _Source:
-    """`path` is a file, or the built-in model's name, which stands for its checkpoint."""
-    kind = Kind.CHECKPOINT if path == files.BUILTIN_NAME else model_files.kind_of(files.existing(path))
-    precision = "fp16" if fp16 else "fp32"
+    kind, precision = _kind(path), "fp16" if fp16 else "fp32"
     if kind is Kind.CHECKPOINT:
         from panoexport import models
 
@@ -86,7 +89,7 @@ def _open(path: files.PathLike, description: Description, fp16: bool = False, ba
         card = replace(plain.card, precision=precision)
         return _Source(card, lambda: _first_match([plain.graph()], Engine(plain), precision))
 
-    graph = Graph.read(Path(path))
+    graph = Graph.read(Path(path))  # which refuses an engine
     description.require_agreement(graph.card, path)
     if batch not in (1, graph.card.batch):
         raise InputError(f"{path} has a batch of {graph.card.batch}; for another, export the checkpoint")
@@ -131,7 +134,7 @@ def export_onnx(
 
 def _named_after(source: files.PathLike, front: Frontend, fp16: bool) -> files.PathLike:
     """An ONNX file that is made from another needs a name of its own."""
-    kind = Kind.CHECKPOINT if source == files.BUILTIN_NAME else model_files.kind_of(Path(source))
+    kind = _kind(source)
     if kind is Kind.ONNX and front:
         return f"{names.stem(source)}.camera.onnx"
     if kind is Kind.PLAIN_ONNX and not fp16:

@@ -4,7 +4,6 @@ A checkpoint is flattened to dotted keys, such as `state_dict.model.conv.weight`
 lies under one prefix, whether that came from a dict around the weights or from a module around the network.
 """
 
-import logging
 from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -12,8 +11,6 @@ from typing import Any
 from torch import Tensor, nn
 
 from panoexport.runtime import InputError
-
-log = logging.getLogger("panoexport")
 
 #: What DataParallel and torch.compile add to keys, at any depth.
 _WRAPPERS = {"module", "_orig_mod"}

@@ -254,6 +254,14 @@ def test_a_broken_list_is_named(contents, cause):
     assert "mp3d_test.txt" in line and cause in line
 
 
+def test_a_result_of_predict_is_not_taken_for_the_label():
+    picture("data/a.png")
+    write("data/a.txt", corner_lines())
+    write("data/a.json", own_label(weights="sha256:0"))
+    (entry,) = entries_for(["data"], "test", CARD.outputs)
+    assert (entry.room, entry.camera_height) == (Path("data/a.txt"), None)
+
+
 def test_structured3ds_errata_are_honoured():
     structured3d()
     for scene in ("scene_00001", "scene_00002", "scene_01155"):

@@ -1,9 +1,10 @@
 """A plain folder of pictures with label files beside them."""
 
+import json
 import logging
 from pathlib import Path
 
-from panoexport.runtime import InputError
+from panoexport.runtime import InputError, endings
 from panoexport.runtime.inputs.folders import find_pictures
 
 from . import labels
@@ -13,19 +14,18 @@ from .splits import Splits, grouped, split_of
 
 log = logging.getLogger("panoexport")
 
-_DEPTH_ENDINGS = ".depth.npy", ".depth.exr", ".depth-mm.png", "_depth.npy", "_depth.exr", "_depth.png"
 _ROOM_ENDINGS = ".json", ".panoannotator.json", "_label.json", ".txt"
 
 
 def _entry(image: Path, known: dict[str, Path]) -> Entry:
     """`known` holds the folder's files by their lower-case paths."""
 
-    def beside(endings: tuple[str, ...]) -> list[Path]:
+    def beside(wanted: tuple[str, ...]) -> list[Path]:
         stems = dict.fromkeys([image.stem, image.stem.removesuffix("_rgb")])
-        names = (str(image.with_name(stem + ending)).lower() for stem in stems for ending in endings)
+        names = (str(image.with_name(stem + ending)).lower() for stem in stems for ending in wanted)
         return [known[name] for name in names if name in known]
 
-    depth = next(map(DepthFile, beside(_DEPTH_ENDINGS)), None)
+    depth = next(map(DepthFile, beside(endings.DEPTH_LABELS)), None)
     room: Path | labels.Room | None = None
     camera_height = None
     for path in beside(_ROOM_ENDINGS):
@@ -34,6 +34,8 @@ def _entry(image: Path, known: dict[str, Path]) -> Entry:
             continue
         try:
             with naming_errors(path):
+                if "weights" in json.loads(labels.text(path)):  # a result of `predict`, which is no label
+                    continue
                 stated_room, stated_height = labels.json_file(path)
         except InputError as error:
             return Entry(image, depth, room=path, fault=str(error))

@@ -13,22 +13,20 @@ from panoexport.runtime import Card, InputError, files
 from panoexport.runtime import card as cards
 from panoexport.runtime.description import Arch, Description
 
-from . import weight_sets
+from . import builtin, weight_sets
 from .checkpoint_files import read_file
 from .registry import ARCHITECTURES, Model, architecture, create, create_own
 from .weight_sets import Tensors, some
 
 log = logging.getLogger("panoexport")
 
-BUILTIN_CHECKPOINT = Path(__file__).parent / "weights" / "panolite.pt"
 #: Published tensors that no forward pass reads.
 _UNUSED = ("norm.", "channel_reduce.")
 
 
 def read(path: files.PathLike) -> Mapping[str, Any]:
     """The contents of a checkpoint file, on the CPU."""
-    path = BUILTIN_CHECKPOINT if path == files.BUILTIN_NAME else files.existing(path)
-    return read_file(path)
+    return builtin.read_checkpoint() if path == files.BUILTIN_NAME else read_file(files.existing(path))
 
 
 def load(path: files.PathLike, arch: Arch = None) -> Model:

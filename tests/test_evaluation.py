@@ -92,3 +92,8 @@ def test_per_picture_replaces_no_other_file(lite, rooms):
     assert "did not write" in refused("eval", "panolite", "--data", rooms, "--per-picture", "mine.csv")
     training.evaluate(lite, training.entries_for([str(rooms)], "test", ["depth"])[:1], per_picture=Path("a/b.csv"))
     assert sorted(path.name for path in Path("a").iterdir()) == ["b.csv", "b.worst.preview.jpg"]
+
+
+def test_the_built_in_model_knows_its_error_on_a_real_room(lite, samples):
+    report = training.evaluate(lite, training.entries_for([str(samples / "matterport3d_depth")], "test", ["depth"]))
+    assert report["abs_rel_surest"] < 0.75 * report["abs_rel"] and 0.7 < report["error_over_expected"] < 1.4

@@ -16,7 +16,7 @@ from helpers import L_ROOM, SMALL, from_xz, layout_of, postprocess_cases, refuse
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from panoexport import models, training
-from panoexport.runtime import PanoexportError
+from panoexport.runtime import Engine, PanoexportError
 from panoexport.runtime.card import DepthKind
 from panoexport.runtime.geometry import sphere
 from panoexport.training import losses
@@ -378,3 +378,11 @@ def test_wall_shape_losses_match_the_authors(shared):
         ours = losses.wall_shape(torch.tensor([case["depth"]]), torch.tensor(true[None], dtype=torch.float32))
         expected = [case["results"]["raw"][f"{name}_loss"] for name in ("normal", "gradient")]
         assert [float(value) for value in ours] == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_built_in_checkpoint_is_the_model_that_the_runtime_serves(lite, room):
+    model = models.load("panolite")
+    assert model.card().weights == lite.card.weights and "depth_error" in lite.card.outputs
+    eager = Engine(models.TorchBackend(model.network, model.card(), CPU)).raw(room)
+    for name, served in lite.raw(room).items():
+        np.testing.assert_allclose(served, eager[name], rtol=1e-3)

@@ -11,7 +11,7 @@ constexpr float kDegree = CV_PI / 180;
 // What is within the robot's radius and further below the horizon than this is the camera's own mount.
 constexpr float kMountLatitude = -20 * kDegree;
 // A range is at most kSlack metres beyond what it would be if every point were nearer by kCaution times its error.
-constexpr float kCaution = 2.5f, kSlack = 0.3f;
+constexpr float kCaution = 3.5f, kSlack = 0.3f;
 // Below this, doubt is mostly about the mount, and would raise the floor into the band.
 constexpr float kSteepestDoubt = -45 * kDegree;
 

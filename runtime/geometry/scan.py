@@ -11,7 +11,7 @@ from . import sphere
 _MOUNT_BELOW = np.radians(-20)
 #: A range is at most `_SLACK_M` beyond what it would be if every point were nearer by `_CAUTION` times its expected
 #: error. The slack leaves the ranges that the network is sure of as they are.
-_CAUTION, _SLACK_M = 2.5, 0.3
+_CAUTION, _SLACK_M = 3.5, 0.3
 #: Below this, doubt is mostly about the camera's own mount, and would raise the floor into the band.
 _STEEPEST_DOUBT = np.radians(-45)
 

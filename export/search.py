@@ -17,7 +17,7 @@ Part = TypeVar("Part")
 def room_frames(card: Card) -> list[Path | Picture]:
     """The built-in rooms, as the model takes them."""
     lenses = None if card.lenses is None else Lenses.from_dict(card.lenses)
-    return [checks._frame(room, lenses) for room in checks.ROOMS]
+    return [checks.frame_for(room, lenses) for room in checks.ROOMS]
 
 
 class Judge:

@@ -22,7 +22,7 @@ def usual_alignment(card: Card) -> str:
     return "scale-shift" if card.depth_kind in (DepthKind.RELATIVE, DepthKind.INVERSE) else "none"
 
 
-def _frame(path: Path, lenses: Lenses | None) -> Path | Picture:
+def frame_for(path: Path, lenses: Lenses | None) -> Path | Picture:
     """For a model with lenses built in, a raw frame: the file itself, or a built-in room as they would see it."""
     if lenses is None:
         return path
@@ -51,7 +51,7 @@ def compare(tested: Engine, reference: Engine, pictures: Sequence[Path] = ()) ->
     up = LEANING if a.level or b.level else "level"
     measures = []
     for start in progress.track(range(0, len(paths), a.batch), "Comparing"):
-        some = [_frame(path, lenses) for path in paths[start : start + a.batch]]
+        some = [frame_for(path, lenses) for path in paths[start : start + a.batch]]
         ours, theirs = tested.raw(some, up=up), reference.raw(some, up=up)
         measures += [differences.measure(_row(ours, n), _row(theirs, n), alignment) for n in range(len(some))]
     return differences.summarise(measures, differences.LIMITS[precision])

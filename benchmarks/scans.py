@@ -35,6 +35,8 @@ LEVEL_SAMPLES = [
 CPU = torch.device("cpu")
 #: Frames in a sequence, and how many of the first are not scored while the filter fills.
 FRAMES, WARM_UP = 32, 12
+#: A picture, its depth in metres, and the camera's height.
+Labelled = tuple[NDArray, NDArray, float]
 Rows = Iterator[tuple[Any, ...]]
 
 
@@ -47,18 +49,23 @@ def true_ranges(engine: Engine, depth: NDArray, camera_height: float) -> NDArray
     return Scene(card, {"depth": depth[None]}, camera_height).laser_scan().ranges
 
 
-def caution(engine: Engine, root: Path) -> Rows:
-    """The Matterport sample at eight headings, scanned with and without its `depth_error`."""
-    folder, height = root / "matterport3d_depth/demo/input", 1.3
+def matterport(root: Path) -> list[Labelled]:
+    """The sample at eight headings."""
+    folder = root / "matterport3d_depth/demo/input"
     pixels = read_picture(folder / "matterport3d_rgb.png").pixels
     depth = DepthFile(folder / "matterport3d_depth.exr").read((1024, 512))
-    shifts = 131 * np.arange(8)
-    true = np.concatenate([true_ranges(engine, np.roll(depth, shift, axis=1), height) for shift in shifts])
-    scenes = engine([np.roll(pixels, shift, axis=1) for shift in shifts], height, up="level")
-    plain = [Scene(engine.card, {"depth": scene.outputs["depth"]}, height) for scene in scenes]
-    for label, some in [("Depth alone", plain), ("By default", scenes)]:
-        scores = metrics.scan_metrics(np.concatenate([scene.laser_scan().ranges for scene in some]), true)
-        yield label, scores["scan_error"], percent(scores["scan_too_far"])
+    return [(np.roll(pixels, shift, axis=1), np.roll(depth, shift, axis=1), 1.3) for shift in 131 * np.arange(8)]
+
+
+def caution(engine: Engine, groups: dict[str, list[Labelled]]) -> Rows:
+    for name, group in groups.items():
+        true = np.concatenate([true_ranges(engine, depth, height) for _, depth, height in group])
+        scenes = [engine(pixels, height, up="level") for pixels, _, height in group]
+        for label, cautious in [("Not cautious", False), ("By default", True)]:
+            ranges = np.concatenate([scene.laser_scan(cautious=cautious).ranges for scene in scenes])
+            scores = metrics.scan_metrics(ranges, true)
+            too_near = (ranges < true - 0.5)[np.isfinite(true)]
+            yield name, label, scores["scan_error"], percent(scores["scan_too_far"]), percent(too_near)
 
 
 def turning(engine: Engine, pictures: Sequence[NDArray]) -> Rows:
@@ -78,8 +85,8 @@ def moving(engine: Engine) -> Rows:
     """Rendered videos, scored against each frame's own depth."""
     for label, path in [("A robot drives and turns", paths.drive), ("Someone walks up", paths.meet_someone)]:
         true, ranges = [], {False: [], True: []}
-        for seed in range(2):
-            samples = render([frame.plan for frame in islice(path(draw_room(seed)), FRAMES)], 128, CPU)
+        for seed in range(4):
+            samples = render([frame.plan for frame in islice(path(draw_room(seed)), 10, 26)], 128, CPU)
             height = samples[0].camera_height
             true += [true_ranges(engine, sample.depth[0].numpy(), height) for sample in samples]
             frames = [Picture(sample.pixels(), time=n / paths.FPS) for n, sample in enumerate(samples)]
@@ -117,16 +124,18 @@ def finding_up(groups: dict[str, Sequence[NDArray]]) -> Rows:
 def main(samples: str, model: str = "panolite") -> None:
     root = Path(samples)
     real = [read_picture(next(root.glob(pattern))).at((1024, 512)) for pattern in LEVEL_SAMPLES]
+    rooms = [render([draw_plan(seed)], 256, CPU)[0] for seed in range(25)]
+    rendered = [(sample.pixels(), sample.depth[0].numpy(), sample.camera_height) for sample in rooms]
     with open_model(model) as engine:
-        table(["Matterport sample", "Median error, m", "Near beams 0.5 m too far"], caution(engine, root))
+        headers = ["Pictures", "Scan", "Median error, m", "Near beams 0.5 m too far", "Beams 0.5 m too near"]
+        table(headers, caution(engine, {"Matterport sample": matterport(root), "Rendered": rendered}))
         table(
             ["Beams that move by 0.5 m", "From one frame to the next", "At any time in 20 frames"],
             turning(engine, real),
         )
         table(["Video", "Scan", "Median error, m", "Near beams 0.5 m too far", "Beams that lag"], moving(engine))
-    rendered = [render([draw_plan(seed)], 256, CPU)[0].pixels() for seed in range(25)]
     headers = ["Finding up", "Tilt", "Within 2°", "Not usable", "Wrong", "Median error, °"]
-    table(headers, finding_up({"Real, five times each": 5 * real, "Rendered": rendered}))
+    table(headers, finding_up({"Real, five times each": 5 * real, "Rendered": [pixels for pixels, *_ in rendered]}))
 
 
 if __name__ == "__main__":

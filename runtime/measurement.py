@@ -41,7 +41,7 @@ class Measurement:
     seen: NDArray | None
     stated_height: float | None
     ceiling_height: float | None
-    _scans: dict[tuple[Band | None, float], NDArray] = field(default_factory=dict)
+    _scans: dict[tuple[Band | None, float, bool], NDArray] = field(default_factory=dict)
 
     @property
     def wants_metres(self) -> bool:
@@ -107,13 +107,14 @@ class Measurement:
             return self._depth_in_heights * np.float32(self.camera_height)
         return 1 / _positive(self._raw_depth) if kind == DepthKind.INVERSE else self._raw_depth
 
-    def nearest(self, band: Band | None, own_radius: float) -> NDArray:
+    def nearest(self, band: Band | None, own_radius: float, cautious: bool) -> NDArray:
         """[W] metres to the nearest obstacle in each column; see `Scene.laser_scan`."""
-        key = band, own_radius
+        key = band, own_radius, cautious
         if key not in self._scans:
             if "depth" in self.outputs:
                 usual = -0.1 if self.camera_height is None else -0.8 * self.camera_height, 0.1
-                self._scans[key] = nearest_in_band(self.depth, band or usual, own_radius, self.log_error)
+                log_error = self.log_error if cautious else None
+                self._scans[key] = nearest_in_band(self.depth, band or usual, own_radius, log_error)
             else:
                 self._scans[key] = self._nearest_walls()
         return self._scans[key]

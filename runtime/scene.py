@@ -171,7 +171,12 @@ class Scene:
         return _rows(sphere.rotate(colours, rotation) if rotation[2, 2] < 1 else colours, kept)
 
     def laser_scan(
-        self, beams: int = 360, band: Band | None = None, range_min: float = 0.25, range_max: float = 30.0
+        self,
+        beams: int = 360,
+        band: Band | None = None,
+        range_min: float = 0.25,
+        range_max: float = 30.0,
+        cautious: bool = True,
     ) -> LaserScan:
         """The nearest obstacle in each direction, in the level frame.
 
@@ -179,14 +184,15 @@ class Scene:
             band: the heights that count, in metres relative to the camera. By default from a fifth of the
                 way up from the floor, which leaves room for depth error, to 0.1 m above the camera.
             range_min: the robot's radius. What is nearer than this and well below the camera is ignored.
+            cautious: lean to the near side where the network is unsure.
         """
         self.require_metres("a laser scan")
         if band is not None and not band[0] < band[1]:
             raise InputError(f"band must be (low, high); got {band}")
         band = None if band is None else (band[0], band[1])
         in_metres = (each for each in self.earlier if each.level.unit == METRES)
-        earlier = [filtering.turned(level.nearest(band, range_min), turns) for level, turns in in_metres]
-        nearest = filtering.steady_ranges(self.level.nearest(band, range_min), earlier)
+        earlier = [filtering.turned(level.nearest(band, range_min, cautious), turns) for level, turns in in_metres]
+        nearest = filtering.steady_ranges(self.level.nearest(band, range_min, cautious), earlier)
         return LaserScan.from_columns(nearest, beams, range_min, range_max)
 
     def save(self, path: files.PathLike, picture: Any = None, shape: str = "free") -> None:

@@ -227,6 +227,7 @@ def test_doubt_shortens_a_scan_and_thins_a_cloud():
     np.testing.assert_allclose(unsure.depth_error, error[0] * sure.depth)
     shares = unsure.laser_scan().ranges / sure.laser_scan().ranges
     assert (shares[:179] == 1).all() and (shares[181:] < 0.85).all()
+    np.testing.assert_array_equal(unsure.laser_scan(cautious=False).ranges, sure.laser_scan().ranges)
     assert (unsure.points()[:, 1] < 0).all() and len(unsure.points()) == 256 * 256
     np.testing.assert_array_equal(unsure.points(max_error=np.inf), sure.points())
 

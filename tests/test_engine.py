@@ -50,6 +50,7 @@ def test_every_way_of_giving_a_frame_agrees(lite, room):
     expected = lite.raw(room)
     assert {name: value.shape[:2] for name, value in expected.items()} == {
         "depth": (1, 1),
+        "depth_error": (1, 1),
         "horizon": (1, 256),
         "ratio": (1, 1),
     }

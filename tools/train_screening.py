@@ -2,7 +2,7 @@
 
 python tools/train_screening.py
 
-It takes a few minutes on one core, learns from rendered pictures alone, and replaces runtime/weights/screening.onnx.
+It takes ten minutes on one core, learns from rendered pictures alone, and replaces runtime/weights/screening.onnx.
 """
 
 import cv2

@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: demo test test-slow lint benchmark gpu-check
 
@@ -22,12 +23,16 @@ lint: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/python benchmarks/networks.py
-	$(BIN)/python benchmarks/serving.py
+	$(BIN)/python benchmarks/serving.py --exports
+	$(BIN)/python benchmarks/cameras.py
+	$(BIN)/python benchmarks/bulk.py
+	$(BIN)/python benchmarks/http_server.py
 	$(BIN)/python benchmarks/learning.py
 
 gpu-check: $(READY)
 	$(BIN)/python -c "from panoexport.runtime import backends; print(backends.cuda.gpu(0).name)"
 	$(BIN)/pytest -m gpu
+	$(BIN)/python benchmarks/variants.py
 	$(MAKE) benchmark
 
 $(READY): pyproject.toml constraints.txt

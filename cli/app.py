@@ -1,15 +1,14 @@
 """The `panoexport` group, and the one place where errors become a line on stderr."""
 
-import importlib
 import logging
 import os
-import pkgutil
 import signal
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
+
+from . import bench, convert, demo, info, lenses, mask, predict, ros, serve, train
 
 _EXTRA_OF = {
     **dict.fromkeys(("onnx", "onnx_ir", "onnxscript", "polygraphy"), "build"),
@@ -20,8 +19,8 @@ _EXTRA_OF = {
     "rosbags": "bags",
     **dict.fromkeys(("huggingface_hub", "tensorboard"), "train"),
 }
-#: Commands that need more than torch, which they happen to miss first.
-_EXTRA_FOR = dict.fromkeys(("train", "eval", "render"), "train")
+#: Commands whose own extra covers more than the module that happened to be missed first.
+_EXTRA_FOR = {"onnx": "export", "train": "train", "eval": "train", "render": "train"}
 _PREFIXES = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}
 
 
@@ -48,7 +47,7 @@ class _Group(click.Group):
             if module not in _EXTRA_OF:
                 raise
             extra = _EXTRA_OF[module]
-            if extra == "export":
+            if extra in ("build", "export"):
                 extra = _EXTRA_FOR.get(ctx.invoked_subcommand or "", extra)
             raise click.ClickException(f'this needs {module}: pip install "panoexport[{extra}]"') from error
         except click.UsageError as error:
@@ -77,10 +76,9 @@ def panoexport() -> None:
     log.setLevel(logging.INFO)
 
 
-for _module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-    if _module.name not in ("app", "__main__"):
-        for _command in getattr(importlib.import_module(f".{_module.name}", __package__), "COMMANDS", ()):
-            panoexport.add_command(_command)
+for _module in (bench, convert, demo, info, lenses, mask, predict, ros, serve, train):
+    for _command in _module.COMMANDS:
+        panoexport.add_command(_command)
 
 
 def main() -> None:

@@ -196,7 +196,7 @@ class Scene:
         return LaserScan.from_columns(nearest, beams, range_min, range_max)
 
     def save(self, path: files.PathLike, picture: Any = None, shape: str = "free") -> None:
-        """Write the file that `path`'s ending names; `docs/formats.md` lists them.
+        """Write the file that `path`'s ending names; `docs/results.md` lists them.
 
         Args:
             picture: the frame or file that the scene came from, for the formats that have colour.

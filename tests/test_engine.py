@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-import fisheyes
 import numpy as np
 import pytest
 import torch
@@ -18,6 +17,7 @@ from panoexport import models
 from panoexport.runtime import Card, Engine, InputError, PanoexportError, Picture, backends
 from panoexport.runtime.evaluation import metrics
 from panoexport.runtime.geometry import sphere
+from panoexport.runtime.inputs import simulation
 
 
 def test_serves_without_torch_or_onnx():
@@ -107,9 +107,9 @@ def test_a_bgr_graph_gives_the_same_results_for_either_order(exported, room):
 
 
 def test_raw_fisheye_frames_are_stitched_checked_and_levelled(lite, room):
-    lenses, rotation = fisheyes.camera(), lean(np.random.default_rng(0), 20)
+    lenses, rotation = simulation.camera(), lean(np.random.default_rng(0), 20)
     tilted = sphere.rotate(room, rotation)
-    raw, expected = fisheyes.photograph(tilted, lenses), lite(tilted, 1.5)
+    raw, expected = simulation.photograph(tilted, lenses), lite(tilted, 1.5)
     one_lens = raw.copy()
     one_lens[:, 640:] = 0
     with Engine("panolite", "cpu", lenses=lenses) as engine:
@@ -120,12 +120,12 @@ def test_raw_fisheye_frames_are_stitched_checked_and_levelled(lite, room):
 
 
 def test_a_graph_with_lenses_refuses_others(lite, room):
-    built_in, other = fisheyes.camera(), fisheyes.camera(fov=200)
+    built_in, other = simulation.camera(), simulation.camera(fov=200)
     backend = copy.copy(lite.backend)
     backend.card = replace(lite.card, frame_size=built_in.frame_size, level=True, lenses=built_in.to_dict())
     engine = Engine(backend, lenses=built_in)
     assert engine.lenses == Engine(backend).lenses
-    raw = Picture(fisheyes.photograph(room, other), lenses=other)
+    raw = Picture(simulation.photograph(room, other), lenses=other)
     for attempt in (lambda: Engine(backend, lenses=other), lambda: engine(raw)):
         with pytest.raises(InputError, match="other lenses"):
             attempt()

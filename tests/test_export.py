@@ -5,7 +5,6 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import fisheyes
 import numpy as np
 import onnx
 import onnx_ir as ir
@@ -19,8 +18,7 @@ from panoexport.runtime import Card, Engine, files
 from panoexport.runtime.backends import ort
 from panoexport.runtime.evaluation import differences
 from panoexport.runtime.geometry import sphere
-from panoexport.runtime.inputs import resizing
-from panoexport.runtime.inputs.simulation import photograph
+from panoexport.runtime.inputs import resizing, simulation
 
 
 def test_the_file_is_as_documented(exported):
@@ -108,11 +106,11 @@ def test_an_export_is_fitted_to_a_camera_without_torch(lite, room):
 
 @pytest.mark.parametrize("batch", [1, 2])
 def test_a_graph_with_lenses_stitches_as_the_host_does(batch, exported, room):
-    lenses = fisheyes.camera(size=(1280, 720), turns=(90, 270), lean_deg=(1, -2, 1))
+    lenses = simulation.camera(size=(1280, 720), turns=(90, 270), lean_deg=(1, -2, 1))
     Path("lenses.yaml").write_text(json.dumps(lenses.to_dict()))
     source = exported("panolite", batch=2)[1] if batch == 2 else "panolite"
     run("onnx", source, "--lenses", "lenses.yaml", "--bgr", "-o", "raw.onnx")
-    frame = photograph(room, lenses, gains=(1, 0.8))
+    frame = simulation.photograph(room, lenses, gains=(1, 0.8))
     with Engine("raw.onnx", "cpu") as graph, Engine("panolite", "cpu", lenses=lenses) as host:
         assert graph.card.graph_size == (1280, 720)
         for up in ("level", (0.1, 0.2, 1)):

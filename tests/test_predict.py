@@ -9,7 +9,6 @@ from pathlib import Path
 
 import av
 import cv2
-import fisheyes
 import numpy as np
 import pytest
 import yaml
@@ -17,6 +16,7 @@ from helpers import degrees_between, lean, refused, run, save_picture, save_vide
 from predict_helpers import album, names, predict, record, table
 
 from panoexport.runtime.geometry import sphere
+from panoexport.runtime.inputs import simulation
 from panoexport.runtime.inputs.folders import find_pictures
 
 
@@ -72,9 +72,9 @@ def test_a_cloud_has_the_pictures_resolution_though_the_network_takes_less(room)
 
 
 def test_raw_fisheye_pictures_are_stitched(room, lite):
-    lenses = fisheyes.camera()
+    lenses = simulation.camera()
     Path("lenses.yaml").write_text(yaml.safe_dump(lenses.to_dict()))
-    save_picture("raw.png", fisheyes.photograph(room, lenses))
+    save_picture("raw.png", simulation.photograph(room, lenses))
     predict("raw.png", "-o", "out", "--lenses", "lenses.yaml", "--camera-height", 1.5)
     assert record("out/raw.json")["layout"]["area"] == pytest.approx(lite(room, 1.5).layout.area, rel=0.1)
 

@@ -262,6 +262,15 @@ def test_a_result_of_predict_is_not_taken_for_the_label():
     assert (entry.room, entry.camera_height) == (Path("data/a.txt"), None)
 
 
+def test_depth_that_predict_wrote_is_not_taken_for_a_label(rooms, room):
+    shutil.copytree(rooms, "data")
+    save_picture("data/more/unlabelled.png", room)
+    run("predict", "panolite", "data/more", "-o", "data/more", "--camera-height", 1.5, "--save", "npy,png")
+    assert Path("data/more/unlabelled.depth-mm.png").exists()
+    scored = {entry.image.name for entry in entries_for(["data"], "test", CARD.outputs)}
+    assert len(scored) == 12 and "unlabelled.png" not in scored
+
+
 def test_structured3ds_errata_are_honoured():
     structured3d()
     for scene in ("scene_00001", "scene_00002", "scene_01155"):

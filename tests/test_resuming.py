@@ -18,8 +18,7 @@ import pytest
 from helpers import refused, run, save_picture
 from predict_helpers import album, contents, identities, names, predict, record, table
 
-from panoexport.apps.predict import results
-from panoexport.runtime import files
+from panoexport.runtime import files, results
 
 QUICK = "--up", "level", "--save", "npy,json", "--camera-height", "1.5"
 

@@ -18,11 +18,11 @@ import ray
 
 from panoexport.runtime import InputError, PanoexportError
 from panoexport.runtime.errors import first_line
+from panoexport.runtime.results import ResultFolder
 
 from . import workers
 from .options import Options, digest
 from .outcomes import Outcome
-from .results import ResultFolder
 from .sources import Source
 
 log = logging.getLogger("panoexport")

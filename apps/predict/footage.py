@@ -19,11 +19,11 @@ from panoexport.runtime import (
     writers,
 )
 from panoexport.runtime.inputs.video import Video, is_pipeline
+from panoexport.runtime.results import Draft, ResultFolder
 from panoexport.runtime.writers import movie
 
 from .options import Options, digest, source_state
 from .outcomes import Outcome, Status
-from .results import Draft, ResultFolder
 from .sources import Kind, Source
 
 _DEFAULT_FORMATS = "json", "preview"

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from panoexport.runtime import Engine, progress
+from panoexport.runtime.results import ResultFolder
 
 from . import footage, table, workers
 from .merging import Merge
 from .options import Options
 from .outcomes import Outcome, Status
-from .results import ResultFolder
 from .sources import Inputs, Kind, Source
 from .stills import Stills
 from .workers import OpenEngine

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from panoexport.runtime import Engine, InputError, Picture, Scene, progress
 from panoexport.runtime.geometry import mapping, sphere
 from panoexport.runtime.inputs.poses import Pose, Trajectory
+from panoexport.runtime.results import ResultFolder
 from panoexport.runtime.writers import cloud, dxf, occupancy, plan, svg
 
 from . import footage, placing
 from .options import Options, digest, file_digest, source_state
-from .results import ResultFolder
 from .sources import Kind, Source
 
 log = logging.getLogger("panoexport")

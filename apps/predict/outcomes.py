@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from panoexport.runtime import PanoexportError
 from panoexport.runtime.errors import first_line
+from panoexport.runtime.results import Receipt
 
-from .results import Receipt
 from .sources import Source
 
 #: Every later input would meet these too, so they end the run.

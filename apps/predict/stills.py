@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from panoexport.runtime import Engine, Picture, Scene, endings, writers
 from panoexport.runtime.inputs import decoding
+from panoexport.runtime.results import Result, ResultFolder
 
 from .options import Options, digest, source_state
 from .outcomes import Outcome, Status
-from .results import Result, ResultFolder
 from .sources import Source
 
 

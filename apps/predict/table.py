@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 
+from panoexport.runtime.results import Result, ResultFolder
 from panoexport.runtime.writers.table import write_csv
 
 from .outcomes import Outcome
-from .results import Result, ResultFolder
 
 _NAME, _ENDING = "results", ".csv"
 _HEADER = "source", "status", "area_m2", "height_m", "files", "note"

@@ -24,10 +24,10 @@ import cv2
 import psutil
 
 from panoexport.runtime import Engine, PanoexportError, progress
+from panoexport.runtime.results import ResultFolder
 
 from .options import Options
 from .outcomes import Outcome
-from .results import ResultFolder
 from .sources import Source
 from .stills import Stills
 

@@ -4,7 +4,7 @@ import json
 import logging
 from pathlib import Path
 
-from panoexport.runtime import InputError, endings
+from panoexport.runtime import InputError, endings, results
 from panoexport.runtime.inputs.folders import find_pictures
 
 from . import labels
@@ -17,6 +17,11 @@ log = logging.getLogger("panoexport")
 _ROOM_ENDINGS = ".json", ".panoannotator.json", "_label.json", ".txt"
 
 
+def _is_predicted(path: Path) -> bool:
+    """Our depth results end as depth labels do, and a network must not learn from its own guesses."""
+    return any(results.is_result(path, ending) for ending in endings.RESULTS.values() if path.name.endswith(ending))
+
+
 def _entry(image: Path, known: dict[str, Path]) -> Entry:
     """`known` holds the folder's files by their lower-case paths."""
 
@@ -25,7 +30,7 @@ def _entry(image: Path, known: dict[str, Path]) -> Entry:
         names = (str(image.with_name(stem + ending)).lower() for stem in stems for ending in wanted)
         return [known[name] for name in names if name in known]
 
-    depth = next(map(DepthFile, beside(endings.DEPTH_LABELS)), None)
+    depth = next((DepthFile(path) for path in beside(endings.DEPTH_LABELS) if not _is_predicted(path)), None)
     room: Path | labels.Room | None = None
     camera_height = None
     for path in beside(_ROOM_ENDINGS):

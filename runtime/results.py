@@ -25,7 +25,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from panoexport.runtime import InputError
+from .errors import InputError
 
 _HIDDEN = ".panoexport"
 
@@ -250,6 +250,16 @@ class ResultFolder:
         for parent, _, receipts in os.walk(self._receipts):
             inner = parent[len(self._receipts) + 1 :]
             yield from (os.path.join(inner, receipt.removesuffix(".json")) for receipt in receipts)
+
+
+def is_result(path: Path, ending: str) -> bool:
+    """Whether the file, whose name has that ending, is just as `predict` wrote it."""
+    path = path.absolute()
+    for folder in (parent for parent in path.parents if (parent / _HIDDEN).is_dir()):
+        name = str(path.relative_to(folder)).removesuffix(ending)
+        if ending in ResultFolder(folder, scratch="").result(name).ours:
+            return True
+    return False
 
 
 def _is_abandoned(scratch: Path) -> bool:

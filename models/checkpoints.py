@@ -53,12 +53,9 @@ def load(path: files.PathLike, arch: Arch = None) -> Model:
     return replace(model, trained_on=card.trained_on) if card else model
 
 
-def save(model: Model, path: files.PathLike, half: bool = False, **extra: Any) -> None:
-    """Write a checkpoint that carries its card. `half` rounds the model itself to FP16 and stores that."""
+def save(model: Model, path: files.PathLike, **extra: Any) -> None:
+    """Write a checkpoint that carries its card."""
     state = model.bare_network.state_dict()
-    if half:
-        state = {key: value.half() if value.is_floating_point() else value for key, value in state.items()}
-        model.bare_network.load_state_dict(state)
     with files.atomic(path) as scratch:
         torch.save({cards.KEY: model.card().to_json(), "state_dict": state, **extra}, scratch)
 

@@ -2,17 +2,20 @@
 
 import platform
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from .common import arch_option, device_option, json_option, open_model, parse_size, print_json, print_table
 
+if TYPE_CHECKING:
+    from panoexport.runtime.description import Arch
+
 _PROFILE_RUNS, _PROFILE_ROWS = 5, 25
 
 
 def measure(
-    model: str, device: str, arch: str | None, size: tuple[int, int] | None, runs: int | None, profile: bool
+    model: str, device: str, arch: "Arch", size: tuple[int, int] | None, runs: int | None, profile: bool
 ) -> dict[str, Any]:
     from importlib.metadata import version
 

@@ -2,11 +2,14 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from .common import PATH, arch_option, device_option, folder_option, json_option, open_model, print_json, print_table
+
+if TYPE_CHECKING:
+    from panoexport.runtime.description import Arch
 
 
 class _Range(click.FloatRange):
@@ -86,7 +89,7 @@ def evaluate(
     data: tuple[str, ...],
     split: str,
     limit: int | None,
-    arch: str | None,
+    arch: "Arch",
     device: str,
     as_json: bool,
     **options: Any,

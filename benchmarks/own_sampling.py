@@ -12,7 +12,7 @@ from unittest import mock
 
 import torch
 from common import HAS_GPU, median_ms, table
-from kernels import kernels
+from list_kernels import kernels
 from torch import Tensor, nn
 from torch.nn import functional as F
 

@@ -63,7 +63,7 @@ def build(variant: str, folder: Path) -> Built:
     if HAS_GPU:
         export.write_engine(graph, path := folder / f"{variant}.engine")
     else:
-        from kernels import kernels
+        from list_kernels import kernels
 
         largest = [(kernel.name, kernel.megabytes) for kernel in kernels(graph)]
     with Engine(path) if path else graph.run_like_gpu() as engine:

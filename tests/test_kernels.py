@@ -28,7 +28,7 @@ def kernel_names(version, paths):
         if not OLDER.is_dir():
             (pytest.fail if os.environ.get("CI") else pytest.skip)("run .ci/setup-tensorrt-rtx for TensorRT-RTX 1.6.1")
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(OLDER), environment.get("PYTHONPATH")]))
-    command = [sys.executable, ROOT / "benchmarks/kernels.py", "--json", *paths]
+    command = [sys.executable, ROOT / "benchmarks/list_kernels.py", "--json", *paths]
     report = json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
     assert report["version"].startswith(version)
     return list(report["kernels"].values())

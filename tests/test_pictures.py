@@ -130,7 +130,7 @@ def test_a_crop_goes_where_its_stale_tags_say_across_the_seam(lite, room):
 
     scene = lite("tagged.jpg", 1.5)
     assert (np.isfinite(scene.depth) == cv2.resize(seen.view(np.uint8), lite.card.input_size)).all()
-    assert scene.layout is None and len(scene.points()) == np.isfinite(scene.depth).sum()
+    assert scene.layout is None and len(scene.points(max_error=np.inf)) == np.isfinite(scene.depth).sum()
     assert np.isnan(scene.laser_scan(4).ranges).tolist() == [False, True, True, False]
     with pytest.raises(InputError, match="does not fit its GPano crop"):
         read_picture(tagged(crop[:200], **sizes))

@@ -46,7 +46,8 @@ class DeformableAttention(nn.Module):
         if len(logit_layer) % 8:
             # Tensor cores want a rounder width, so each head gets one more logit, which is cut off afterwards.
             by_head = logit_layer.unflatten(0, (self.heads, -1))
-            logit_layer = F.pad(by_head, (0, 0, 0, 1)).flatten(0, 1)
+            spare = by_head.new_zeros(self.heads, 1, by_head.shape[-1])  # not F.pad, which the exporter would not fold
+            logit_layer = torch.cat([by_head, spare], dim=1).flatten(0, 1)
         both = torch.cat([offset_layer, logit_layer])
         weight, bias = both[:, :-1], both[:, -1]
         folded_weight = weight @ self.q_proj.weight

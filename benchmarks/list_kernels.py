@@ -1,6 +1,6 @@
 """The kernels that TensorRT-RTX makes of models in FP16, and the bytes that each reads and writes.
 
-python benchmarks/kernels.py MODEL... [--json]
+python benchmarks/list_kernels.py MODEL... [--json]
 
 It needs no GPU, and so shows whether a graph still has a form that was timed. It says nothing of speed. It reads the
 builder's log for an RTX 40 card, whose wording is not a stable interface. For TensorRT-RTX 1.6.1, which fuses

@@ -70,6 +70,12 @@ def test_the_graphs_resize_is_within_one_grey_level(filter_name, rows):
     assert np.abs(resized - resizing.resize(frame, (1024, 512), filter_name)).max() <= 1
 
 
+def test_a_whole_ratio_is_the_plain_average_that_was_timed():
+    indices, weights = resizing.filter_taps(3840, 256, "area")
+    assert indices.shape == (15, 256)
+    np.testing.assert_allclose(weights, 1 / 15, rtol=1e-6)
+
+
 def test_resizing_and_levelling_in_the_graph_match_the_host(exported, lite, room):
     rotation = lean(np.random.default_rng(0), 25)
     tilted, up = sphere.rotate(room, rotation), rotation[2]

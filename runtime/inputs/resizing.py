@@ -21,12 +21,16 @@ def halved(pixels: NDArray, size: Size, least_width: int = 0) -> NDArray:
     """
     while True:
         current = pixels.shape[1::-1]
-        width, height = (
-            side // 2 if _can_shrink(side, 2, target, _AREA_MARGIN) else side for side, target in zip(current, size)
-        )
+        width, height = (side // 2 if _may_halve(side, target) else side for side, target in zip(current, size))
         if (width, height) == current or width < least_width:
             return pixels
         pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _may_halve(side: int, target: int) -> bool:
+    # An odd whole ratio stays exact. OpenCV is quick at it, and halving would add taps, and a kernel, to a front end.
+    is_odd_multiple = side % (2 * target) == target
+    return not is_odd_multiple and _can_shrink(side, 2, target, _AREA_MARGIN)
 
 
 def _area(pixels: NDArray, size: Size) -> NDArray:

@@ -174,10 +174,14 @@ def tensorrt(driver, onnx_path, library):
     """`library`, but every plan that it loads computes what the ONNX file does."""
     session = ort.session(onnx_path)
     shapes = {value.name: tuple(value.shape) for value in (*session.get_inputs(), *session.get_outputs())}
-    inputs, cached = [value.name for value in session.get_inputs()], []
+    inputs = [value.name for value in session.get_inputs()]
+    cached, loaded, compiled = [], [], bytearray()
 
     def context(config=None):
         views = {}
+        if config is not None and config.attached:  # only then are kernels taken from the cache, or left in it
+            cached.extend(loaded)
+            compiled[:] = b"kernels"
 
         def bind(name, address):
             views[name] = cuda.host_view(address, shapes[name], np.uint8 if name == "image" else np.float32)
@@ -191,12 +195,17 @@ def tensorrt(driver, onnx_path, library):
             set_tensor_address=bind, execute_async_v3=lambda stream: driver.queue(stream, compute) or True
         )
 
-    kernels = SimpleNamespace(deserialize=cached.append, serialize=lambda: b"kernels")
+    def runtime_config():
+        loaded.clear()
+        compiled.clear()
+        cache, attached = SimpleNamespace(deserialize=loaded.append, serialize=lambda: compiled), []
+        return SimpleNamespace(create_runtime_cache=lambda: cache, set_runtime_cache=attached.append, attached=attached)
+
     engine = SimpleNamespace(
         num_io_tensors=len(shapes),
         get_tensor_name=list(shapes).__getitem__,
         get_tensor_shape=shapes.get,
-        create_runtime_config=lambda: SimpleNamespace(create_runtime_cache=lambda: kernels, set_runtime_cache=id),
+        create_runtime_config=runtime_config,
         create_execution_context=context,
     )
     assert all(hasattr(library.ICudaEngine, name) for name in vars(engine))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 import pytest
 from helpers import assert_within_fp16_tolerance, golden_errors, stand_in
 
@@ -18,6 +19,14 @@ PUBLISHED = [name for name in models.ARCHITECTURES if name not in ("panolite", "
 def passes_fp16_check(tested, reference):
     rows = ({key: value[0] for key, value in outputs.items()} for outputs in (tested, reference))
     return differences.summarise([differences.measure(*rows)], differences.LIMITS["fp16"]).passed
+
+
+def sampling_nearest(graph):
+    wrong = graph.for_tensorrt()
+    for node in wrong.model.graph:
+        if node.op_type in ("GridSample", "Resize"):
+            node.attributes["mode"] = ir.AttrString("mode", "nearest")
+    return wrong
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
@@ -59,6 +68,10 @@ def test_matches_the_authors_outputs_and_builds(name, shared):
     if card.has_layout:
         for spoil in (lambda x: x[..., ::-1], lambda x: np.roll(x, 1, axis=-1)):
             assert not passes_fp16_check({key: spoil(value) for key, value in half.items()}, exact)
+
+    if name in ("horizonnet", "dopnet"):
+        with sampling_nearest(graph).run() as engine:
+            assert not passes_fp16_check(engine.raw(picture), exact)
 
     path = Path("full.engine")
     export.write_engine(graph, path)

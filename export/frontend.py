@@ -108,8 +108,7 @@ def run_alone(card: Card, frame: NDArray, rotation: NDArray) -> NDArray:
 def _check_against_host(card: Card) -> None:
     rgb = read_picture(checks.ROOMS[0]).at(card.graph_size)
     rotation = sphere.level_frame(sphere.unit_up(checks.LEANING))
-    lenses = Lenses.from_dict(card.lenses) if card.lenses else None
-    expected = Picture(rgb, lenses=lenses).at(card.input_size, card.resize)
+    expected = Picture(rgb, lenses=card.built_in_lenses).at(card.input_size, card.resize)
     if card.level:
         expected = sphere.rotate(expected, rotation)
     difference = np.abs(run_alone(card, rgb[..., ::-1] if card.bgr else rgb, rotation) - expected).mean()

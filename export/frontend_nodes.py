@@ -21,8 +21,8 @@ def build(card: Card) -> tuple[list[ir.Value], list[ir.Node], ir.Value]:
     width, height = card.graph_size
     inputs = [ir.val("image", ir.DataType.UINT8, [card.batch, height, width, 3])]
     pixels = op.Cast(inputs[0], to=ir.DataType.FLOAT)
-    if card.lenses:
-        pixels = _stitch(op, pixels, card)
+    if lenses := card.built_in_lenses:
+        pixels = _stitch(op, pixels, lenses, card)
     elif card.frame_size:
         pixels = _resize(op, pixels, card.frame_size, card.input_size, card.resize)
     if card.bgr:
@@ -50,10 +50,9 @@ def _resize(op: Ops, pixels: ir.Value, source: Size, target: Size, filter_name: 
     return op.Clip(op.Round(resized), 0.0, 255.0)
 
 
-def _stitch(op: Ops, pixels: ir.Value, card: Card) -> ir.Value:
+def _stitch(op: Ops, pixels: ir.Value, lenses: Lenses, card: Card) -> ir.Value:
     """`stitching.stitch`: raw [B, h, w, 3] fisheye frames to [B, H, W, 3] panoramas."""
-    assert card.lenses is not None
-    tables = stitching.tables(Lenses.from_dict(card.lenses), card.graph_size, card.input_size)
+    tables = stitching.tables(lenses, card.graph_size, card.input_size)
     if tables.shrunk_size != card.graph_size:
         pixels = _resize(op, pixels, card.graph_size, tables.shrunk_size, "area")
     maps = op.Transpose(pixels, perm=[0, 3, 1, 2])

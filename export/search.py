@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 
 from panoexport.runtime import Card, Engine, Picture, progress
 from panoexport.runtime.evaluation import checks, differences
-from panoexport.runtime.inputs.lenses import Lenses
 
 Part = TypeVar("Part")
 
 
 def room_frames(card: Card) -> list[Path | Picture]:
     """The built-in rooms, as the model takes them."""
-    lenses = None if card.lenses is None else Lenses.from_dict(card.lenses)
+    lenses = card.built_in_lenses
     return [checks.frame_for(room, lenses) for room in checks.ROOMS]
 
 
@@ -37,8 +36,7 @@ class Judge:
 
 def _outputs(engine: Engine, frames: list[Any]) -> list[dict[str, NDArray]]:
     with engine:
-        outputs = engine.raw(frames, up="level")
-    return [dict(zip(outputs, rows)) for rows in zip(*outputs.values())]
+        return checks.per_picture(engine.raw(frames, up="level"))
 
 
 def worst_first(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError
+from .inputs.lenses import Lenses
 from .inputs.resizing import FILTERS
 
 FORMAT = 2
@@ -72,6 +73,11 @@ class Card:
     def depth_kind(self) -> DepthKind | None:
         """None for a network that gives no depth."""
         return DepthKind(self.outputs["depth"]) if "depth" in self.outputs else None
+
+    @property
+    def built_in_lenses(self) -> Lenses | None:
+        """The lenses whose raw frames the graph stitches; None if it takes panoramas."""
+        return None if self.lenses is None else Lenses.from_dict(self.lenses)
 
     @property
     def graph_size(self) -> tuple[int, int]:

@@ -80,9 +80,9 @@ def decoding_width(card: Card) -> int | None:
 
 def lenses_for(card: Card, stated: Lenses | None) -> Lenses | None:
     """The lenses that frames come from: those built into the graph, or else those that the caller stated."""
-    if card.lenses is None:
+    built_in = card.built_in_lenses
+    if built_in is None:
         return stated
-    built_in = Lenses.from_dict(card.lenses)
     if stated is not None and Lenses.from_dict(stated.to_dict()) != built_in:
         raise InputError("this model was exported with other lenses built in: give none, or export it again with these")
     return built_in

@@ -9,6 +9,7 @@ import re
 
 import onnx_ir as ir
 
+from ..flow import replace_node
 from ..ops import Ops
 
 FLOAT, HALF = ir.DataType.FLOAT, ir.DataType.FLOAT16
@@ -29,12 +30,11 @@ def is_int8(node: ir.Node) -> bool:
 def sum_in_float(model: ir.Model, architecture: str) -> None:
     if architecture not in SENSITIVE:
         return
-    graph = model.graph
-    for node in list(graph):
+    for node in list(model.graph):
         if node.op_type != "Conv" or node.outputs[0].dtype != HALF or is_int8(node):
             continue
         if re.search(SENSITIVE[architecture], node.name or ""):
             op = Ops(f"{node.name}.float_sums")
             conv = op.node("Conv", [op.Cast(value, to=FLOAT) for value in node.inputs], dict(node.attributes))
             result = op.Cast(conv.outputs[0], to=HALF)
-            ir.convenience.replace_nodes_and_values(graph, node, [node], op.nodes, node.outputs, [result])
+            replace_node(node, op.nodes, result)

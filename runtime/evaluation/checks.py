@@ -31,8 +31,9 @@ def frame_for(path: Path, lenses: Lenses | None) -> Path | Picture:
     return read_picture(path, lenses=lenses)
 
 
-def _row(outputs: Outputs, index: int) -> Outputs:
-    return {name: value[index] for name, value in outputs.items()}
+def per_picture(outputs: Outputs) -> list[Outputs]:
+    """A batch's outputs, split along the batch axis."""
+    return [dict(zip(outputs, rows)) for rows in zip(*outputs.values())]
 
 
 def compare(tested: Engine, reference: Engine, pictures: Sequence[Path] = ()) -> differences.Difference:
@@ -45,15 +46,14 @@ def compare(tested: Engine, reference: Engine, pictures: Sequence[Path] = ()) ->
         )
     precision = max(a.precision, b.precision, key=list(differences.LIMITS).index)
     alignment = usual_alignment(b) if precision == "int8" else "none"
-    camchain = a.lenses or b.lenses
-    lenses = None if camchain is None else Lenses.from_dict(camchain)
+    lenses = a.built_in_lenses or b.built_in_lenses
     paths = list(pictures or ROOMS)
     up = LEANING if a.level or b.level else "level"
     measures = []
     for start in progress.track(range(0, len(paths), a.batch), "Comparing"):
         some = [frame_for(path, lenses) for path in paths[start : start + a.batch]]
-        ours, theirs = tested.raw(some, up=up), reference.raw(some, up=up)
-        measures += [differences.measure(_row(ours, n), _row(theirs, n), alignment) for n in range(len(some))]
+        pairs = zip(per_picture(tested.raw(some, up=up)), per_picture(reference.raw(some, up=up)))
+        measures += [differences.measure(*pair, alignment) for pair in pairs]
     return differences.summarise(measures, differences.LIMITS[precision])
 
 

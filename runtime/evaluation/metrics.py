@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from ..geometry import sphere
 from ..geometry.layout import Layout
 
-ALIGNMENTS = ("none", "median", "scale-shift")
 #: Predictions are held to this range, in metres, so that a negative one counts as wrong.
 _DEPTH_RANGE = 1e-3, 100
 _HORIZON_BAND = np.radians(25)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 #: A row that shows less than this share of itself continues its neighbour instead.
 _LEAST_SHARE = 0.3
+#: By how many pixels, to either side, such a row is blurred.
+_BLUR = 3
 
 
 def _bridged(rows: NDArray, seen: NDArray) -> NDArray:
@@ -27,6 +29,12 @@ def _bridged(rows: NDArray, seen: NDArray) -> NDArray:
     return cv2.blendLinear(left, right, 1 - share, share)
 
 
+def _blurred(row: NDArray) -> NDArray:
+    """A [W, 3] row, blurred across the seam too."""
+    wrapped = cv2.copyMakeBorder(row[None], 0, 0, _BLUR, _BLUR, cv2.BORDER_WRAP)
+    return cv2.blur(wrapped, (2 * _BLUR + 1, 1))[0, _BLUR:-_BLUR]
+
+
 def fill(thumbnail: NDArray, seen: NDArray) -> NDArray:
     """An [H, W, 3] uint8 thumbnail with what [H, W] `seen` leaves out continued from the rest."""
     shares = seen.mean(axis=1)
@@ -42,7 +50,7 @@ def fill(thumbnail: NDArray, seen: NDArray) -> NDArray:
     for step, stop in [(1, len(seen)), (-1, -1)]:
         for row in range(start + step, stop, step):
             if not known[row]:
-                blurred = cv2.blur(filled[row - step, None], (7, 1))[0]
+                blurred = _blurred(filled[row - step])
                 filled[row] = np.where(seen[row, :, None], filled[row], blurred) if shares[row] else blurred
     return cv2.convertScaleAbs(filled)
 

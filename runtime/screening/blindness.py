@@ -47,17 +47,17 @@ def _lens_views(height: int, radius: float) -> NDArray:
 
 @cache
 def _region_weights(height: int) -> NDArray:
-    """[5, H * W] float32, each summing to 1 by area: the whole sphere, and then each lens's core."""
+    """[5, H * W], each summing to 1 by area: the whole sphere, and then each lens's core."""
     inside = np.concatenate([np.ones((1, height, 2 * height)), _lens_views(height, _LENS_CORE)])
     areas = (inside * np.cos(sphere.latitudes(height))[:, None]).reshape(len(inside), -1)
-    return (areas / areas.sum(axis=1, keepdims=True)).astype(np.float32)
+    return areas / areas.sum(axis=1, keepdims=True)
 
 
 def _regions(grey: NDArray, seen: NDArray | None) -> list[_Region]:
-    values = grey.astype(np.float32).ravel()
-    moments = np.empty((4, values.size), np.float32)
+    values = grey.astype(np.float64).ravel()  # in float32, the rounding of these sums gives pure white a contrast
+    moments = np.empty((4, values.size))
     moments[0], moments[1], moments[2] = 1, values, values**2
-    moments[3] = (values - np.roll(values, 1)) ** 2
+    moments[3, 0], moments[3, 1:] = 0, np.diff(values) ** 2
     if seen is not None:
         moments *= seen.ravel()
         moments[3] *= np.roll(seen.ravel(), 1)

@@ -1,10 +1,9 @@
-"""How far a scan can be trusted: its error, how still it holds, how soon it shows someone, and finding up.
+"""How far a scan can be trusted: its error, how still it holds, and how soon it shows someone.
 
 python benchmarks/scans.py SAMPLES [MODEL]
 """
 
 import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -17,9 +16,8 @@ from common import table
 from numpy.typing import NDArray
 
 from panoexport.cli.common import open_model
-from panoexport.runtime import Engine, Picture, Scene, read_picture, screening
+from panoexport.runtime import Engine, Picture, Scene, read_picture
 from panoexport.runtime.evaluation import metrics
-from panoexport.runtime.geometry import sphere
 from panoexport.training.data.labels import DepthFile
 from panoexport.training.rooms import draw_plan, draw_room, paths, render
 
@@ -105,22 +103,6 @@ def moving(engine: Engine) -> Rows:
             )
 
 
-def finding_up(groups: dict[str, Sequence[NDArray]]) -> Rows:
-    rng = np.random.default_rng(0)
-    for name, pictures in groups.items():
-        for low, high in [(0, 0), (2, 30), (30, 150), (150, 180)]:
-            outcomes, errors = Counter[str](), []
-            for pixels in pictures:
-                heading, tilt = rng.uniform(0, 2 * np.pi), np.radians(rng.uniform(low, high))
-                rotation = sphere.rotation_about((np.cos(heading), np.sin(heading), 0), tilt)
-                finding = screening.screen(Picture(sphere.rotate(pixels, rotation)), (128, 64), None)
-                error = np.degrees(sphere.angle_between(finding.up, rotation[2]))
-                outcomes["unusable" if finding.reason else "right" if error < 2 else "wrong"] += 1
-                errors.append(error)
-            counts = (outcomes[outcome] for outcome in ("right", "unusable", "wrong"))
-            yield name, f"{low}° to {high}°", *counts, float(np.median(errors))
-
-
 def main(samples: str, model: str = "panolite") -> None:
     root = Path(samples)
     real = [read_picture(next(root.glob(pattern))).at((1024, 512)) for pattern in LEVEL_SAMPLES]
@@ -134,8 +116,6 @@ def main(samples: str, model: str = "panolite") -> None:
             turning(engine, real),
         )
         table(["Video", "Scan", "Median error, m", "Near beams 0.5 m too far", "Beams that lag"], moving(engine))
-    headers = ["Finding up", "Tilt", "Within 2°", "Not usable", "Wrong", "Median error, °"]
-    table(headers, finding_up({"Real, five times each": 5 * real, "Rendered": [pixels for pixels, *_ in rendered]}))
 
 
 if __name__ == "__main__":

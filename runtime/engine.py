@@ -160,9 +160,9 @@ class Engine:
             yield self._submit(batch, request, camera)
 
     def _prepare(self, frame: Any, request: Request, camera: CameraState | None) -> Prepared:
-        prepared = prepare(frame, self.card, request, self.device, None if camera is None else camera.up)
-        if camera is not None and prepared.finding.reason is None:
-            camera.up = prepared.finding.up
+        prepared = prepare(frame, self.card, request, self.device, None if camera is None else camera.expected)
+        if camera is not None and prepared.finding.next_frame is not None:
+            camera.expected = prepared.finding.next_frame
         return prepared
 
     def _submit(self, batch: Sequence[tuple[int, Prepared]], request: Request, camera: CameraState | None) -> Finish:

@@ -1,6 +1,7 @@
 """From whatever a caller passes to what the graph takes: decoded, placed, checked, resized and levelled."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -17,8 +18,8 @@ from .geometry import sphere
 from .inputs import masks
 from .inputs.lenses import Lenses
 from .inputs.pictures import FieldOfView, Picture, as_picture, check_frame
-from .inputs.resizing import Size, halved
-from .screening import Finding, filling
+from .inputs.resizing import halved
+from .screening import Expectation, Finding, filling
 
 log = logging.getLogger("panoexport")
 
@@ -88,11 +89,13 @@ def lenses_for(card: Card, stated: Lenses | None) -> Lenses | None:
     return built_in
 
 
-def prepare(source: Any, card: Card, request: Request, device: str = "cpu", last_up: NDArray | None = None) -> Prepared:
+def prepare(
+    source: Any, card: Card, request: Request, device: str = "cpu", expected: Expectation | None = None
+) -> Prepared:
     """The one path from a file or a frame to a graph's input.
 
     Args:
-        last_up: up in the same camera's previous frame.
+        expected: what the same camera's previous frame leads us to expect of this one.
     """
     given = source if isinstance(source, Picture) else Picture(source)
     up = _stated(given.up if request.up is None else request.up)
@@ -101,9 +104,13 @@ def prepare(source: Any, card: Card, request: Request, device: str = "cpu", last
         array = DeviceArray(given.pixels)
         check_frame(array.shape, array.dtype)
         if _fits_graph(array, given, card, request, device):
-            glimpse = replace(given, pixels=array.thumbnail(_glimpse_size(array, up if request.checks else sphere.UP)))
+            glimpse = _glimpse(given, array, screening.size_needed(up if request.checks else sphere.UP)[0])
             picture = _place(glimpse, card, request)
-            finding = _look(picture, card, request, up, last_up)
+
+            def closer_look() -> Picture:
+                return _place(_glimpse(given, array, screening.WIDEST), card, request)
+
+            finding = _look(picture, card, request, up, expected, closer_look)
             if picture.size == glimpse.size and (card.level or finding.up[2] == 1):
                 return Prepared(array, sphere.level_frame(finding.up), finding, picture.time)
         _warn_of_round_trip()
@@ -113,7 +120,7 @@ def prepare(source: Any, card: Card, request: Request, device: str = "cpu", last
     if card.resize == "area" and picture.window is None and picture.lenses is None:
         # The checks and the network share these first steps of the resize.
         picture = replace(picture, pixels=halved(picture.pixels, card.graph_size, screening.WIDEST))
-    finding = _look(picture, card, request, up, last_up)
+    finding = _look(picture, card, request, up, expected)
     rotation = sphere.level_frame(finding.up)
     turn_here = rotation if finding.up[2] < 1 and not card.level else None
     return Prepared(_host_frame(picture, card, finding, turn_here), rotation, finding, picture.time)
@@ -127,11 +134,18 @@ def _place(source: Any, card: Card, request: Request) -> Picture:
     return picture.masked(request.mask)
 
 
-def _look(picture: Picture, card: Card, request: Request, up: NDArray | None, last_up: NDArray | None) -> Finding:
-    guess = next(each for each in (last_up, picture.tagged_up, sphere.UP) if each is not None)
+def _look(
+    picture: Picture,
+    card: Card,
+    request: Request,
+    up: NDArray | None,
+    expected: Expectation | None,
+    closer_look: Callable[[], Picture] | None = None,
+) -> Finding:
+    expected = expected or Expectation(sphere.UP if picture.tagged_up is None else picture.tagged_up)
     if request.checks:
-        return screening.screen(picture, card.input_size, up, guess)
-    return screening.unchecked(picture, card.input_size, guess if up is None else up)
+        return screening.screen(picture, card.input_size, up, expected, closer_look)
+    return screening.unchecked(picture, card.input_size, expected.up if up is None else up)
 
 
 def _host_frame(picture: Picture, card: Card, finding: Finding, rotation: NDArray | None) -> NDArray:
@@ -159,11 +173,11 @@ def _fits_graph(array: DeviceArray, given: Picture, card: Card, request: Request
     return in_place and same_format and not (needs_stitching or given.window or request.fov)
 
 
-def _glimpse_size(array: DeviceArray, up: NDArray | None) -> Size:
-    """A size with the array's proportions that is enough for screening."""
+def _glimpse(given: Picture, array: DeviceArray, widest: int) -> Picture:
+    """A reduced copy of a GPU array on the host, with the array's proportions."""
     height, width, _ = array.shape
-    needed = min(width, screening.size_needed(up)[0])
-    return needed, round(needed * height / width)
+    needed = min(width, widest)
+    return replace(given, pixels=array.thumbnail((needed, round(needed * height / width))))
 
 
 @cache

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .geometry import filtering
 from .measurement import Measurement
 from .scene import Earlier, Scene
+from .screening import Expectation
 
 #: Free space must be seen in this many frames running, or for this long if they have times and that is sooner.
 _FRAMES, _SECONDS = 12, 1.0
@@ -26,11 +27,11 @@ class CameraState:
     """One camera's last up and last few results. Frames must come in order.
 
     Attributes:
-        up: [3] as found in the last usable frame, and the first guess for the next; None at the start.
+        expected: what the last usable frame says of the next, such as where up is; None at the start.
     """
 
     def __init__(self, smooth: bool = True) -> None:
-        self.up: NDArray | None = None
+        self.expected: Expectation | None = None
         self._smooth = smooth
         self._past: deque[_Past] = deque(maxlen=_FRAMES - 1)
         self._signature: NDArray | None = None

@@ -4,6 +4,7 @@ import gc
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 import simulated_gpu
@@ -102,6 +103,11 @@ def test_a_gpu_array_is_checked_and_levelled_without_being_downloaded(simulate, 
             assert scene.usable and degrees_between(scene.up, rotation[2]) < 1
         assert "too dark" in engine(OnDevice(np.zeros_like(frame)), bgr=True).reason
         assert driver.uploads == 3  # the rotations
+
+        before = driver.downloaded
+        flat = cv2.resize(frame[300:700, 100:900], (2048, 1024))  # telling that takes a closer look
+        assert "ordinary photograph" in engine(OnDevice(flat), bgr=True, up="level").reason
+        assert frame.nbytes / 4 < driver.downloaded - before <= (1 / 4 + 1 / 16) * frame.nbytes + outputs
 
 
 def test_a_stream_snapshots_a_gpu_array_that_cannot_copy_itself(simulate, exported, frames):

@@ -1,5 +1,7 @@
 """What happens to a frame before the network: levelling, blind frames, pictures of no room, and masks."""
 
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from helpers import degrees_between, lean, postprocess_cases, save_picture
 from panoexport.runtime import Picture, read_picture, screening
 from panoexport.runtime.evaluation import checks
 from panoexport.runtime.geometry import sphere
+from panoexport.runtime.screening import classifier, judging
 from panoexport.training import rooms
 
 REAL_ROOMS = [
@@ -74,6 +77,58 @@ def test_up_at_any_tilt(degrees, real_rooms):
         assert degrees_between(estimate_up(sphere.rotate(level, rotation)), rotation[2]) < 1
 
 
+@pytest.mark.parametrize("degrees", [70, 110, 180])
+def test_a_room_far_from_upright_is_put_right_or_refused(degrees, real_rooms, rendered_rooms):
+    rng, refused = np.random.default_rng(degrees), []
+    for name, pixels in [*real_rooms.items(), *enumerate(rendered_rooms)]:
+        rotation = lean(rng, degrees)
+        finding = look(sphere.rotate(pixels, rotation))
+        if finding.reason is None:
+            assert degrees_between(finding.up, estimate_up(pixels) @ rotation) < 3, name
+        else:
+            refused.append(name)
+    assert len(refused) <= 3, refused
+
+
+@pytest.fixture
+def second_opinions(monkeypatch):
+    """A list that grows each time the careful classifier is asked."""
+    asked, judge = [], classifier.Classifier.judge
+
+    def counting(self, thumbnail):
+        if self is classifier.CAREFUL:
+            asked.append(thumbnail)
+        return judge(self, thumbnail)
+
+    monkeypatch.setattr(classifier.Classifier, "judge", counting)
+    return asked
+
+
+def test_a_plain_room_needs_no_second_opinion(lite, room, second_opinions):
+    assert lite(room).usable and lite(room, up="level").usable
+    assert not second_opinions
+
+
+def test_a_hard_room_is_judged_once_for_a_camera_until_it_turns_over(lite, real_rooms, second_opinions):
+    hard, track = real_rooms["camera/theta*/105*"], lite.tracker()
+    first = track(hard)
+    assert first.usable and second_opinions
+    second_opinions.clear()
+    assert all(track(np.roll(hard, columns, axis=1)).usable for columns in (0, 8, 16))
+    assert not second_opinions
+    turned_over = track(hard[::-1, ::-1])
+    assert turned_over.usable and degrees_between(turned_over.up, first.up * [1, -1, -1]) < 1
+
+
+def test_odds_that_sink_slowly_still_get_a_second_opinion():
+    expected, asked_at = judging.Expectation(), []
+    for indoors in range(10, -7, -1):
+        if indoors <= expected.enough.indoors:
+            asked_at.append(indoors)
+        expected = expected.after(SimpleNamespace(up=sphere.UP, quick=classifier.Odds(10, indoors)))
+    assert asked_at == [6, 3, 0, -3, -6]
+
+
 def test_pose_tags_agree_with_the_picture(samples):
     for path in (samples / "camera/theta_m15").iterdir():
         picture = read_picture(path)
@@ -118,6 +173,11 @@ def test_a_blind_frame_measures_nothing(up, lite):
         assert np.isnan(scene.depth).all() and np.isnan(scene.laser_scan().ranges).all() and len(scene.points()) == 0
 
 
+def test_no_even_grey_has_contrast():
+    for level in range(256):
+        assert "the picture is" in look(np.full((64, 128, 3), level, np.uint8), sphere.UP).reason, level
+
+
 @pytest.mark.parametrize("gain", [1, 0.12])
 def test_no_room_is_refused_however_dim(gain, real_rooms, rendered_rooms):
     for name, pixels in [*real_rooms.items(), *enumerate(rendered_rooms)]:
@@ -154,6 +214,22 @@ def test_what_is_plainly_no_room_is_not_usable(lite, samples, real_rooms):
     forward = np.stack([np.ones_like(left), left, up], axis=-1, dtype=np.float32)
     for pattern in REAL_ROOMS[:4]:
         assert "ordinary photograph" in lite(sphere.look_up(real_rooms[pattern], forward), 1.5).reason
+
+
+def test_a_door_frame_on_the_seam_and_a_logo_do_not_make_a_panorama_flat(room):
+    marked = room.astype(np.float32)
+    marked[100:400, :40] *= 0.1
+    marked[-12:] = 255 * (np.arange(1024)[:, None] // 12 % 2)
+    as_a_lens_blurs = cv2.GaussianBlur(np.roll(marked, 512, axis=1), (0, 0), 1.5)
+    assert look(np.roll(as_a_lens_blurs, 512, axis=1).astype(np.uint8), sphere.UP).reason is None
+
+
+def test_a_narrow_band_of_a_room_is_still_a_room(real_rooms):
+    band = np.abs(sphere.rays(512)[..., 2]) < 0.42
+    for name in REAL_ROOMS[:7]:
+        for columns in range(0, 1024, 128):
+            picture = Picture(np.roll(real_rooms[name], columns, axis=1), mask=band)
+            assert screening.screen(picture, (128, 64), sphere.UP).reason is None, (name, columns)
 
 
 def test_a_picture_without_edges_is_not_turned():

@@ -1,4 +1,4 @@
-"""Rough outdoor panoramas, for teaching the screening network what is not a room."""
+"""Rough outdoor panoramas, for teaching the screening networks what is not a room."""
 
 import cv2
 import numpy as np
@@ -25,6 +25,8 @@ _GROUNDS = [
     (0.7, 0.7, 0.66),
 ]
 _SKYLINES = [(0.12, 0.18, 0.08), (0.25, 0.32, 0.15), (0.3, 0.35, 0.3), (0.25, 0.3, 0.38), (0.45, 0.37, 0.3)]
+_FACADES = [(0.7, 0.68, 0.62), (0.5, 0.5, 0.52), (0.55, 0.35, 0.27), (0.8, 0.75, 0.6), (0.3, 0.4, 0.5)]
+_ROADS = [(0.3, 0.3, 0.32), (0.5, 0.5, 0.5), (0.7, 0.68, 0.66), (0.55, 0.48, 0.42)]
 
 
 def _noise(rng: Generator, across: NDArray, along: NDArray, roughness: float) -> NDArray:
@@ -79,3 +81,35 @@ def paint(rng: Generator, room: NDArray) -> NDArray:
     sines = z[..., None]
     picture = np.where(sines < rng.uniform(-0.12, 0), ground, np.where(sines < top, skyline, _sky(rng, rays)))
     return (255 * cv2.GaussianBlur(picture, (3, 3), 0.6).clip(0, 1)).astype(np.uint8)
+
+
+def _facade(rng: Generator, along: NDArray, above: NDArray) -> NDArray:
+    """[H, W, 3] a wall with rows of windows, at [H, W] metres along it and above the road."""
+    bay, storey = rng.uniform(1.2, 3.5), rng.uniform(2.6, 3.6)
+    in_window = (along / bay % 1 < rng.uniform(0.4, 0.95)) & (above / storey % 1 < rng.uniform(0.35, 0.7))
+    wall = _pick(rng, _FACADES) * np.where(in_window, rng.uniform(0.15, 0.7), 1)[..., None]
+    return wall * (1 + rng.uniform(0.05, 0.35) * _noise(rng, along / 2, above / 2, 0.9))
+
+
+def paint_street(rng: Generator, room: NDArray) -> NDArray:
+    """A road along x between two rows of buildings, as uint8 RGB of the size of `room`, which lends them clutter."""
+    height = len(room)
+    rays = sphere.rays(2 * height)
+    x, y, z = rays.transpose(2, 0, 1)
+    camera_height = rng.uniform(1, 2.8)
+
+    spread = camera_height / (np.abs(z) + 0.02) / 3
+    road = _pick(rng, _ROADS) * (1 + rng.uniform(0.02, 0.15) * _noise(rng, x * spread, y * spread, 0.7))
+    sky = _sky(rng, rays)
+    sky += rng.uniform(0, 0.9) * (sky.mean() - sky)  # haze
+    picture = np.where(z[..., None] < 0, road, sky)
+    clutter = np.tile(room[height // 3 : -height // 3], (8, 2, 1))[: 2 * height] / room.mean()
+    clutter = clutter ** rng.uniform(0, 0.8)
+    for side in (-1, 1):
+        reach = rng.uniform(2, 10) / np.maximum(side * y, 1e-3)
+        along, above = x * reach, z * reach + camera_height
+        plots = (along / rng.uniform(5, 20) + rng.random()).astype(int) % 4
+        for plot, top in enumerate(rng.uniform(6, 25) * rng.uniform(0.4, 1, 4) * (rng.random(4) < 0.85)):
+            is_building = (plots == plot) & (above > 0) & (above < top)
+            picture = np.where(is_building[..., None], _facade(rng, along, above) * clutter, picture)
+    return cv2.resize((255 * picture.clip(0, 1)).astype(np.uint8), (2 * height, height), interpolation=cv2.INTER_AREA)

@@ -70,7 +70,8 @@ def find_edges(grey: NDArray, seen: NDArray | None = None) -> Edges:
     xx, yy, xy = _pool(across * across), _pool(down * down), _pool(across * down)  # the structure tensor
 
     cells = _cells()
-    pixels = cells[np.arange(len(cells)), (xx + yy).take(cells).argmax(axis=1)]
+    strongest = cv2.reduceArgMax((xx + yy).take(cells), axis=1).ravel()
+    pixels = cells.take(np.arange(0, cells.size, _CELL * _CELL) + strongest)
     xx, yy, xy = xx[pixels], yy[pixels], xy[pixels]
     energy = xx + yy
     straightness = ((xx - yy) ** 2 + 4 * xy**2) / (energy**2 + 1e-6)  # 1 if all gradients are parallel, 0 at a corner

@@ -122,9 +122,20 @@ def find_blindness(grey: NDArray, seen: NDArray | None) -> tuple[str | None, NDA
     return None, _lens_views(len(grey), _LENS_REACH)[out.index(True)] if any(out) else _black_patches(grey, seen)
 
 
-def is_flat(grey: NDArray) -> bool:
-    """Whether a thumbnail is an ordinary photograph. A panorama's sides join, and each pole is a single point."""
-    steps = cv2.absdiff(grey, np.roll(grey, 1, axis=1)).astype(np.float32)  # column 0 is the step across the seam
-    usual = steps[len(grey) // 8 : -len(grey) // 8, 1:].mean() + 0.1
-    across_seam, around_poles = steps[:, 0].mean() / usual, steps[[0, -1], 1:].mean() / usual
-    return bool(across_seam > 2 and across_seam * around_poles > 1.3)
+def looks_flat(grey: NDArray) -> bool:
+    """Whether a thumbnail may be an ordinary photograph. A panorama's sides join, and each pole is a single point."""
+    steps = cv2.absdiff(grey[:, 1:], grey[:, :-1])
+    usual = cv2.mean(steps[len(grey) // 8 : -len(grey) // 8])[0] + 0.1
+    across_seam = cv2.mean(cv2.absdiff(grey[:, :1], grey[:, -1:]))[0] / usual
+    around_poles = cv2.mean(steps[:: len(grey) - 1])[0] / usual  # the first row and the last
+    return across_seam > 2 and across_seam * around_poles > 1.3
+
+
+def is_cut_at_seam(grey: NDArray) -> bool:
+    """Whether the step across a picture's seam is far sharper than those beside it.
+
+    In a thumbnail, a door frame that happens to stand on the seam looks the same. In more detail it does not.
+    """
+    columns = grey[:, [-2, -1, 0, 1]].astype(np.float32)
+    before, across, after = np.abs(np.diff(columns, axis=1)).mean(axis=0)
+    return bool(across > 3 * (max(before, after) + 0.5))

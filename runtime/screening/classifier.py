@@ -1,15 +1,18 @@
-"""A very small network that judges a thumbnail on the CPU. `tools/train_screening.py` makes it."""
+"""The two small networks that judge a thumbnail on the CPU.
 
-from collections.abc import Sequence
+The quick one sees every frame, and is right whenever it is sure. The careful one takes twenty times as long, and is
+asked only where the quick one is in doubt. `tools/train_screening.py` and `tools/train_second_opinion.py` make them.
+"""
+
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
-SIZE = 128, 64
-WEIGHTS = Path(__file__).parents[1] / "weights/screening.onnx"
+from ..inputs.resizing import Size
+
+_WEIGHTS = Path(__file__).parents[1] / "weights"
 
 
 class Odds(NamedTuple):
@@ -20,13 +23,21 @@ class Odds(NamedTuple):
 
 
 @cache
-def _session() -> Any:
+def _session(weights: Path) -> Any:
     from ..backends import ort
 
-    return ort.session(WEIGHTS, threads=1)
+    return ort.session(weights, threads=1)
 
 
-def classify(thumbnails: Sequence[NDArray]) -> list[Odds]:
-    """Judge uint8 RGB panoramas of `SIZE`."""
-    (odds,) = _session().run(None, {"image": np.array(thumbnails)})
-    return [Odds(*row) for row in odds.tolist()]
+class Classifier(NamedTuple):
+    weights: Path
+    size: Size
+
+    def judge(self, thumbnail: NDArray) -> Odds:
+        """The odds for a uint8 RGB panorama of `size`."""
+        (odds,) = _session(self.weights).run(None, {"image": thumbnail[None]})
+        return Odds(*odds[0].tolist())
+
+
+QUICK = Classifier(_WEIGHTS / "screening.onnx", (128, 64))
+CAREFUL = Classifier(_WEIGHTS / "second_opinion.onnx", (256, 128))

@@ -1,71 +1,110 @@
-"""Which way is up: edges give a room's axes exactly, and the classifier says which end of which axis is the top."""
+"""Which way is up: edges give a room's axes exactly, and the classifiers say which end of which axis is the top.
 
-from typing import NamedTuple
+Every threshold on a classifier is in log odds. They were chosen on real rooms, at all six ends of their axes.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry import levelling, sphere
 from ..geometry.edges import Edges
-from .classifier import Odds, classify
+from .judging import CONVINCING, SURE, Expectation, Orientation
 
 #: Less tilt than this does the networks no harm, and is hardly more than the error of the estimate.
 _LEVEL = np.radians(1)
 #: A guess stands without a search if a fit this firm is found this near to it.
 _FIRM, _NEAR = 0.035, np.radians(4)
-#: Axes that are less firm than this may be chance, unless the classifier gives one of their ends these log odds.
-_LEAST_FIRMNESS, _CONVINCING = 0.015, 2.0
-#: Cameras are mostly held as we guess. An end of an axis that lies at the guess starts this far ahead, in log odds,
-#: and one that is this many radians from it keeps a third of that.
-_HEAD_START, _HEAD_START_REACH = 5.5, np.radians(45)
-#: The log odds by which any end but the nearest to the guess must win. A narrower win means that we cannot tell.
-_MARGIN = 3.0
-#: Where edges say nothing, the guess stands if its log odds are above this.
-_UNCONTRADICTED = -4.5
+#: Axes that are less firm than this may be chance, unless one of their ends is plainly up.
+_LEAST_FIRMNESS = 0.015
+#: A view that the quick classifier puts this far behind its favourite gets no second opinion; this near, it is a tie.
+_RULED_OUT, _TIED = 10.0, 2.0
+#: Where no view is convincing, the best must beat the next by a margin. Cameras are mostly held as we guess, so less
+#: is asked of the end that is nearest to the guess. Least often do they lie on their side.
+_MARGIN, _MARGIN_IF_NEAREST, _SIDEWAYS_HANDICAP = 4.0, 1.5, 1.0
+#: No view is taken, for want of a better one, if either classifier puts it below this.
+_CONTRADICTED = -6.0
+#: A part of a room misleads more easily. Overruling the guess takes this much more, times the share that is unseen.
+_DOUBT_IF_UNSEEN = 8.0
 
 
-class Orientation(NamedTuple):
-    """A direction that may be up, the thumbnail levelled by it, and what the classifier makes of that."""
-
-    up: NDArray
-    thumbnail: NDArray
-    odds: Odds
+def _is_contradicted(view: Orientation) -> bool:
+    return min(view.quick.upright, view.careful.upright) < _CONTRADICTED
 
 
-def orient(thumbnail: NDArray, ups: list[NDArray]) -> list[Orientation]:
-    """Judge a thumbnail as it would look if each of the unit vectors `ups` were up."""
-    views = [thumbnail if up[2] == 1 else sphere.rotate(thumbnail, sphere.level_frame(up)) for up in ups]
-    return [Orientation(*each) for each in zip(ups, views, classify(views))]
+def _choose_end(views: list[Orientation], unseen_share: float) -> Orientation | None:
+    """The view that is upright; None if that is not clear.
+
+    Args:
+        views: for the six ends of a room's axes, from the nearest to the guess to the farthest.
+    """
+    nearest, doubt = views[0], _DOUBT_IF_UNSEEN * unseen_share
+    ranked = sorted(views, key=lambda view: -view.quick.upright)
+    if ranked[0] is nearest and nearest.quick.upright > SURE.upright:
+        return nearest
+
+    least = ranked[0].quick.upright - _RULED_OUT
+    contenders = ranked[:2] + [view for view in ranked[2:] if view.quick.upright > least]
+    for view in contenders:
+        if view.careful.upright > CONVINCING + (0 if view is nearest else doubt):
+            return view
+
+    def score(view: Orientation) -> float:
+        is_sideways = view in views[1:-1]
+        likeness = view.careful.upright + view.careful.indoors / 2  # on its side, a room looks less like one
+        return likeness - _SIDEWAYS_HANDICAP * is_sideways
+
+    *_, runner_up, winner = sorted(contenders, key=score)
+    lead = score(winner) - score(runner_up)
+    is_clear = lead > _MARGIN_IF_NEAREST if winner is nearest else lead > _MARGIN and winner.careful.upright > doubt
+    return winner if is_clear and not _is_contradicted(winner) else None
 
 
-def _score(candidate: Orientation, guess: NDArray) -> float:
-    from_guess = sphere.angle_between(candidate.up, guess)
-    return candidate.odds.upright + _HEAD_START * np.exp(-((from_guess / _HEAD_START_REACH) ** 2))
+def _guess_breaks_tie(views: list[Orientation]) -> bool:
+    """Whether the first view is about as good as any, and clearly better than the last, which is its opposite.
+
+    A bare corridor looks much the same on its side, so only the guess can tell its floor from its walls.
+    """
+    guessed, turned_over = views[0], views[-1]
+    is_tied = guessed.quick.upright > max(view.quick.upright for view in views) - _TIED
+    return is_tied and guessed.careful.upright - turned_over.careful.upright > _MARGIN
 
 
-def find_up(thumbnail: NDArray, edges: Edges, guess: NDArray, coarseness: float) -> tuple[Orientation, bool]:
+def find_up(
+    orient: Callable[[NDArray], Orientation],
+    edges: Edges,
+    expected: Expectation,
+    coarseness: float,
+    unseen_share: float,
+) -> tuple[Orientation, bool]:
     """The likeliest orientation of a picture, at any tilt, and whether it is likely enough to measure by.
 
     Args:
         coarseness: how many times the picture was enlarged to find `edges`, which are that much less exact.
+        unseen_share: how much of the picture is cropped, masked or blind, from 0 to 1.
     """
 
-    def snapped(up: NDArray) -> NDArray:
-        return sphere.UP if sphere.angle_between(up, sphere.UP) < _LEVEL * coarseness else up
+    def view(up: NDArray) -> Orientation:
+        return orient(sphere.UP if sphere.angle_between(up, sphere.UP) < _LEVEL * coarseness else up)
 
-    near = levelling.fit_near(guess, edges)
-    if near.firmness > _FIRM and sphere.angle_between(near.axes[2], guess) < _NEAR:
-        (checked,) = orient(thumbnail, [snapped(near.axes[2])])
-        if checked.odds.upright > 0:
-            return checked, True
-        best = near
-    else:
-        best = max(near, levelling.search(edges), key=lambda fit: fit.support)
+    def is_as_expected(up: NDArray) -> bool:
+        return bool(sphere.angle_between(up, expected.up) < _NEAR)
 
-    candidates = orient(thumbnail, [snapped(end) for end in (*best.axes, *-best.axes)])
-    *_, runner_up, winner = sorted(candidates, key=lambda candidate: _score(candidate, guess))
-    if best.firmness < _LEAST_FIRMNESS and winner.odds.upright < _CONVINCING:
-        (guessed,) = orient(thumbnail, [snapped(guess)])
-        return guessed, guessed.odds.upright > _UNCONTRADICTED
-    is_nearest = winner is max(candidates, key=lambda candidate: candidate.up @ guess)
-    return winner, is_nearest or _score(winner, guess) - _score(runner_up, guess) > _MARGIN
+    fit = levelling.fit_near(expected.up, edges)
+    if fit.firmness <= _FIRM or not is_as_expected(fit.axes[2]):
+        fit = max(fit, levelling.search(edges), key=lambda fit: fit.support)
+
+    nearest_end, *other_ends = sorted([*fit.axes, *-fit.axes], key=lambda end: -end @ expected.up)
+    nearest = view(nearest_end)
+    if is_as_expected(nearest_end) and nearest.is_upright(expected.enough):
+        return nearest, True
+
+    views = [nearest, *map(view, other_ends)]
+    chosen = _choose_end(views, unseen_share)
+    if fit.firmness < _LEAST_FIRMNESS and (chosen is None or not chosen.is_upright(SURE)):
+        guessed = view(expected.up)
+        return guessed, not _is_contradicted(guessed)
+    if chosen is not None:
+        return chosen, True
+    return nearest, is_as_expected(nearest_end) and _guess_breaks_tie(views)

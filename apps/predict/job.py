@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from panoexport.runtime import Engine, progress
+from panoexport.runtime.backends import core_count
 from panoexport.runtime.results import ResultFolder
 
 from . import footage, table, workers
@@ -87,7 +88,7 @@ class Job(Options):
             yield from on_ray(self.ray, self, folder, model, sources, self.workers, use_gpus=self.device != "cpu")
             return
         count = min(self.workers or workers.default_count(), len(sources))
-        network_threads = max(1, workers.core_count() // count)
+        network_threads = max(1, core_count() // count)
         with self._opened(model, network_threads) as engine:
             processes = workers.process_count(count, engine.device)
             if processes == 1 or isinstance(model, Engine):

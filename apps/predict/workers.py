@@ -24,6 +24,7 @@ import cv2
 import psutil
 
 from panoexport.runtime import Engine, PanoexportError, progress
+from panoexport.runtime.backends import core_count
 from panoexport.runtime.results import ResultFolder
 
 from .options import Options
@@ -41,11 +42,6 @@ _MOST_PROCESSES_ON_A_GPU = 4
 _BYTES_PER_WORKER = 1.5e9
 #: How many batches each thread of another process is sent at a time.
 _BATCHES_PER_CHUNK = 8
-
-
-def core_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def default_count() -> int:

@@ -7,9 +7,10 @@ import cv2
 import uvicorn
 
 from panoexport.runtime import Engine, PanoexportError, files, model_files
+from panoexport.runtime.backends import core_count
 from panoexport.runtime.inputs.masks import read_mask
 
-from ..predict.workers import core_count, default_count
+from ..predict.workers import default_count
 from .admission import Limits, Queue
 from .batching import SharedBatches
 from .metrics import Metrics

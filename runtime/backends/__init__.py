@@ -9,13 +9,14 @@ from ..card import Card
 from ..errors import InputError, PanoexportError
 from . import cuda, trt, wheels
 from .arrays import DeviceArray
-from .base import Backend, Frame, Outputs, host_inputs
+from .base import Backend, Frame, Outputs, core_count, host_inputs
 
 __all__ = [
     "Backend",
     "DeviceArray",
     "Frame",
     "Outputs",
+    "core_count",
     "cuda",
     "gpu_index",
     "host_inputs",

@@ -17,6 +17,11 @@ Frame = NDArray | DeviceArray
 Outputs = dict[str, NDArray]
 
 
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class Backend(ABC):
     """Runs one graph. Its methods may be called from any thread."""
 

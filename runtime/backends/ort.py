@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from ..card import Card
 from ..errors import InputError, PanoexportError, first_line
 from . import wheels
-from .base import FORK_UNSAFE, Backend, Frame, Outputs, host_inputs, leak
+from .base import FORK_UNSAFE, Backend, Frame, Outputs, core_count, host_inputs, leak
 from .gpu import GpuBackend
 
 log = logging.getLogger("panoexport")
@@ -37,11 +37,8 @@ def session(
 ) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.log_severity_level = 4  # failures arrive as exceptions
-    if threads:
-        options.intra_op_num_threads = threads
-    elif hasattr(psutil.Process, "cpu_affinity"):  # by itself it ignores the cores that the process is held to
-        allowed = len(psutil.Process().cpu_affinity())
-        options.intra_op_num_threads = min(allowed, psutil.cpu_count(logical=False) or allowed)
+    # By itself it takes every physical core, even those that the process is kept from.
+    options.intra_op_num_threads = threads or min(core_count(), psutil.cpu_count(logical=False) or core_count())
     # Idle workers that spin take the cores from decoding and from the application.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # Run Q/DQ pairs as they are written, which is what TensorRT computes, and not as its own integer kernels.

@@ -27,7 +27,7 @@ _POSITIVE, _COUNT = click.FloatRange(0, 1e6, min_open=True), click.IntRange(min=
 @click.option("--queue", type=_COUNT, default=64, help="Requests held at once; any more are refused.")
 @click.option("--max-megabytes", type=_POSITIVE, default=64, help="The largest body.")
 @click.option("--max-megapixels", type=_POSITIVE, default=80, help="The largest picture.")
-@click.option("--upload-seconds", type=_POSITIVE, default=60, help="The longest that a body may take to arrive.")
+@click.option("--upload-seconds", type=_POSITIVE, default=60, help="How long an upload may take, or an answer stall.")
 @arch_option
 @device_option
 def serve(

@@ -199,6 +199,16 @@ def test_a_token_a_stalled_upload_and_a_batched_model(exported):
         assert stalled.result().status == 408
 
 
+@pytest.mark.skipif(not hasattr(socket, "TCP_USER_TIMEOUT"), reason="needs Linux")
+def test_an_answer_that_is_never_read_is_dropped_and_does_not_block_shutdown(room):
+    large = encoded(cv2.resize(room, (2048, 1024)), ".jpg")  # its cloud is more than the system's buffers hold
+    with serving("panolite", "--upload-seconds", 1.5) as server, closing(server.connect()) as frozen:
+        frozen.request("POST", f"{PREDICT}&format=cloud", large)
+        assert int(frozen.getresponse().headers["Content-Length"]) > 20e6
+        server.process.send_signal(signal.SIGTERM)
+        assert server.process.wait(30) == 0
+
+
 def test_work_is_dropped_when_its_client_leaves():
     async def leave_while_waiting():
         events = asyncio.Queue()

@@ -1,5 +1,6 @@
 """Starting and stopping the server."""
 
+import math
 import socket
 from contextlib import closing, suppress
 
@@ -33,6 +34,12 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _drop_stalled_clients(listener: socket.socket, seconds: float) -> None:
+    """Have the system close a connection whose client takes no more of its answer, which would stay in memory."""
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, math.ceil(1000 * seconds))
+
+
 def address_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
@@ -60,6 +67,7 @@ def serve(
     """Print the address, and answer until Ctrl-C or SIGTERM. Requests that were admitted are then finished."""
     if limits.workers > 1:
         cv2.setNumThreads(1)  # the workers fill the cores already
+    _drop_stalled_clients(listener, limits.upload_seconds)
     metrics = Metrics()
     backend = SharedBatches(model.backend, metrics.batches.observe) if model.card.batch > 1 else model.backend
     predictor = Predictor(Engine(backend, lenses=lenses), limits.max_pixels, None if mask is None else read_mask(mask))

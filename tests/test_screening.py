@@ -120,6 +120,16 @@ def test_a_hard_room_is_judged_once_for_a_camera_until_it_turns_over(lite, real_
     assert turned_over.usable and degrees_between(turned_over.up, first.up * [1, -1, -1]) < 1
 
 
+def test_a_camera_keeps_its_up_while_something_comes_to_fill_the_view(lite, real_rooms):
+    for name, pixels in real_rooms.items():
+        track, blocked = lite.tracker(), pixels.copy()
+        up = track(pixels).up
+        for columns in range(100, 700, 100):
+            blocked[60:, 100 : 100 + columns] = 40, 45, 70
+            scene = track(blocked)
+            assert scene.usable and degrees_between(scene.up, up) < 3, (name, columns)
+
+
 def test_odds_that_sink_slowly_still_get_a_second_opinion():
     expected, asked_at = judging.Expectation(), []
     for indoors in range(10, -7, -1):

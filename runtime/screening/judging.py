@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ..geometry import sphere
 from .classifier import CAREFUL, QUICK, Odds
 
-#: Log odds above which the quick classifier is taken at its word. They are a point above the most that it was seen
-#: to give a real room that was not upright, and a real street.
+#: Log odds above which the quick classifier is taken at its word. It very rarely gives as much to a real room that
+#: is not upright, or to a real street.
 SURE = Odds(upright=4.0, indoors=6.0)
 #: The careful classifier's log odds above which a view is upright, whatever other views look like.
 CONVINCING = 2.0
@@ -68,14 +68,16 @@ class Expectation(NamedTuple):
     Attributes:
         up: [3] the first guess.
         enough: quick log odds above which the guess stands, and the frame is indoors, without a second opinion.
+        is_tracked: whether `up` is what an earlier frame showed, and so more than a guess.
     """
 
     up: NDArray = sphere.UP
     enough: Odds = SURE
+    is_tracked: bool = False
 
     def after(self, accepted: Orientation) -> "Expectation":
         """What to expect of the same camera's next frame. A hard room is not judged anew each time."""
-        return Expectation(accepted.up, Odds(*map(_next_bar, self.enough, accepted.quick, SURE)))
+        return Expectation(accepted.up, Odds(*map(_next_bar, self.enough, accepted.quick, SURE)), is_tracked=True)
 
 
 def _next_bar(bar: float, odds: float, sure: float) -> float:

@@ -27,19 +27,23 @@ _MARGIN, _MARGIN_IF_NEAREST, _SIDEWAYS_HANDICAP = 4.0, 1.5, 1.0
 _CONTRADICTED = -6.0
 #: A part of a room misleads more easily. Overruling the guess takes this much more, times the share that is unseen.
 _DOUBT_IF_UNSEEN = 8.0
+#: An end that is this near to a camera's last up stands, unless another wins by this much more. Someone who walks up
+#: to the camera confuses the classifiers, and that is no time to go blind.
+_TURN_BETWEEN_FRAMES, _DOUBT_IF_TRACKED = np.radians(20), 3.0
 
 
 def _is_contradicted(view: Orientation) -> bool:
     return min(view.quick.upright, view.careful.upright) < _CONTRADICTED
 
 
-def _choose_end(views: list[Orientation], unseen_share: float) -> Orientation | None:
+def _choose_end(views: list[Orientation], doubt: float) -> Orientation | None:
     """The view that is upright; None if that is not clear.
 
     Args:
         views: for the six ends of a room's axes, from the nearest to the guess to the farthest.
+        doubt: how much more it takes for any view but the first.
     """
-    nearest, doubt = views[0], _DOUBT_IF_UNSEEN * unseen_share
+    nearest = views[0]
     ranked = sorted(views, key=lambda view: -view.quick.upright)
     if ranked[0] is nearest and nearest.quick.upright > SURE.upright:
         return nearest
@@ -101,10 +105,11 @@ def find_up(
         return nearest, True
 
     views = [nearest, *map(view, other_ends)]
-    chosen = _choose_end(views, unseen_share)
+    follows_on = expected.is_tracked and sphere.angle_between(nearest_end, expected.up) < _TURN_BETWEEN_FRAMES
+    chosen = _choose_end(views, _DOUBT_IF_UNSEEN * unseen_share + _DOUBT_IF_TRACKED * follows_on)
     if fit.firmness < _LEAST_FIRMNESS and (chosen is None or not chosen.is_upright(SURE)):
         guessed = view(expected.up)
         return guessed, not _is_contradicted(guessed)
     if chosen is not None:
         return chosen, True
-    return nearest, is_as_expected(nearest_end) and _guess_breaks_tie(views)
+    return nearest, follows_on or (is_as_expected(nearest_end) and _guess_breaks_tie(views))

@@ -19,7 +19,7 @@ without_a_gpu = pytest.mark.skipif(backends.cuda.gpu_count() > 0, reason="tests 
 
 def test_builds_the_folders_one_export(exported):
     assert "no export in this folder" in refused("trt")
-    shutil.copy(exported("egformer")[1], "net.onnx")
+    shutil.copy(exported("panolite")[1], "net.onnx")
     assert run("trt").stdout.strip() == "net.fp32.engine"
     assert run("trt", "--fp16").stdout.strip() == "net.fp16.engine"
     full, half = Card.read(Path("net.fp32.engine")), Card.read(Path("net.fp16.engine"))

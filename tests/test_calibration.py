@@ -56,8 +56,17 @@ def test_qdq_is_as_tensorrt_wants_it_and_builds(photographs):
     assert "cannot become a fp16" in refused("trt", "panolite.int8.onnx", "--fp16")
 
 
+#: These take long, and each is made of the layers of another that is calibrated in every run.
+SLOW_TO_CALIBRATE = ("panoformer", "led2net")
+
+
 @pytest.mark.parametrize(
-    "name", [name for name in models.ARCHITECTURES if name not in ("panolite", "panoformer-original")]
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] if name in SLOW_TO_CALIBRATE else [])
+        for name in models.ARCHITECTURES
+        if name not in ("panolite", "panoformer-original")
+    ],
 )
 def test_every_architecture_calibrates_and_builds(name, exported, photographs):
     options = {"batch": 2} if name == "dopnet" else {}

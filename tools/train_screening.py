@@ -11,10 +11,9 @@ import torch
 from numpy.random import Generator
 from screening_examples import Example, draw_batch, render_rooms
 from screening_files import save
+from screening_fit import fit
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from panoexport.runtime import progress
 from panoexport.runtime.screening.classifier import QUICK
 
 _ROOMS, _OUTDOORS, _RENDER_HEIGHT = 6000, 1500, 96
@@ -48,13 +47,7 @@ def train(examples: list[Example], rng: Generator) -> Network:
     network = Network().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=_STEPS, pct_start=0.1)
-    for _ in progress.track(range(_STEPS), "Training"):
-        images, labels = draw_batch(examples, _PAIRS, QUICK.size[1], rng)
-        loss = F.binary_cross_entropy_with_logits(network(images), labels)
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
+    fit(network, lambda _: draw_batch(examples, _PAIRS, QUICK.size[1], rng), schedule)
     return network
 
 

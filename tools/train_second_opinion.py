@@ -15,8 +15,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from screening_examples import Example, draw_batch, render_rooms
 from screening_files import save
+from screening_fit import fit
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from panoexport.runtime import progress
 from panoexport.runtime.geometry import sphere
@@ -127,13 +127,7 @@ def train(examples: list[Example], rng: Generator) -> Network:
 
     optimiser = torch.optim.AdamW([*network.mix.parameters(), *network.decide.parameters()], weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=_STEPS)
-    for step in progress.track(range(_STEPS), "Training"):
-        features, labels = batches[step % _BATCHES]
-        loss = F.binary_cross_entropy_with_logits(network.head(features.float()), labels)
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
+    fit(lambda features: network.head(features.float()), lambda step: batches[step % _BATCHES], schedule)
     return network
 
 

@@ -5,6 +5,7 @@ Everything is judged on small copies, so the cost hardly depends on the frame's 
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import cv2
@@ -15,9 +16,9 @@ from ..geometry import edges
 from ..inputs.masks import resize_mask
 from ..inputs.pictures import Picture
 from ..inputs.resizing import Size
-from . import blindness, filling, judging, upright
+from . import blindness, filling, upright
 from .classifier import CAREFUL, QUICK
-from .judging import Expectation
+from .judging import Expectation, Orientation
 
 #: No picture is looked at any wider than this.
 WIDEST = edges.SIZE[0]
@@ -114,7 +115,7 @@ def screen(
         reason = "the picture is an ordinary photograph, not a panorama: its sides do not join"
         return Finding(guess, seen, thumbnail, reason=reason)
 
-    orient = judging.orientations(thumbnail, lambda: in_detail(CAREFUL.size))
+    orient = partial(Orientation, thumbnail=thumbnail, detailed=cache(lambda: in_detail(CAREFUL.size)))
     if up is None:
         coarseness = max(1, WIDEST / picture.size[0])
         unseen_share = 0.0 if seen_small is None else 1 - float(seen_small.mean())

@@ -1,6 +1,6 @@
 """The two small networks that judge a thumbnail on the CPU.
 
-The quick one sees every frame, and is right whenever it is sure. The careful one takes twenty times as long, and is
+The quick one sees every frame, and is believed when it is sure. The careful one takes twenty times as long, and is
 asked only where the quick one is in doubt. `tools/train_screening.py` and `tools/train_second_opinion.py` make them.
 """
 

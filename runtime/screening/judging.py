@@ -1,7 +1,7 @@
 """Asking the classifiers about one frame: the quick one always, and the careful one where that leaves doubt."""
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 from numpy.typing import NDArray
@@ -28,6 +28,10 @@ def _levelled(picture: NDArray, up: NDArray) -> NDArray:
 class Orientation:
     """A frame as it would look if the unit vector `up` were up.
 
+    Args:
+        thumbnail: the frame at the quick classifier's size.
+        detailed: gives the frame at the careful classifier's size, if that is needed.
+
     Attributes:
         thumbnail: levelled, at the quick classifier's size.
         quick: what that classifier makes of it.
@@ -49,17 +53,6 @@ class Orientation:
         if self.quick.indoors > enough.indoors:
             return False
         return self.quick.indoors < _OUTDOORS_IF_QUICK or self.careful.indoors < _OUTDOORS_IF_CAREFUL
-
-
-def orientations(thumbnail: NDArray, make_detailed: Callable[[], NDArray]) -> Callable[[NDArray], Orientation]:
-    """A function from an up to the frame's `Orientation`.
-
-    Args:
-        thumbnail: the frame at the quick classifier's size.
-        make_detailed: gives it at the careful one's size. It is called at most once.
-    """
-    detailed = cache(make_detailed)
-    return lambda up: Orientation(up, thumbnail, detailed)
 
 
 class Expectation(NamedTuple):
